@@ -35,6 +35,7 @@ mod progress;
 mod resuming;
 mod retries;
 mod review;
+mod round_trips;
 mod save_modes;
 mod shards;
 mod simulator;

@@ -55,6 +55,11 @@ pub trait Connector: Sync {
         None
     }
 
+    /// Whether a connection that was opened to inspect is as good as one that was opened to write.
+    fn writes_as_it_inspects(&self) -> bool {
+        false
+    }
+
     /// Whether several connections can work on one database at once.
     fn is_concurrent(&self) -> bool {
         true
@@ -115,6 +120,15 @@ pub trait Connection: Send {
     /// Runs one or more statements.
     async fn execute(&mut self, sql: &str) -> Result<()>;
 
+    /// Runs them in a transaction of their own.
+    async fn execute_together(&mut self, statements: &[String]) -> Result<()> {
+        self.begin().await?;
+        for statement in statements {
+            self.execute(statement).await?;
+        }
+        self.commit().await
+    }
+
     /// Runs one statement, and returns how many rows it matched.
     async fn modify(&mut self, sql: &str) -> Result<u64>;
 
@@ -128,8 +142,7 @@ pub trait Connection: Send {
 
     /// Checks a query, and takes its locks, without reading a row.
     async fn probe(&mut self, select: &str) -> Result<()> {
-        let probe = format!("SELECT 1 FROM ({select}) probe LIMIT 0");
-        self.query(&probe).await.map(drop)
+        self.query(&without_rows(select)).await.map(drop)
     }
 
     /// Equal for two connections that reach the same tables by the same names.
@@ -154,6 +167,19 @@ pub trait Connection: Send {
     /// see the same moment, where the database can do that.
     async fn open_snapshot(&mut self, _shared: Option<&str>) -> Result<Option<String>> {
         Ok(None)
+    }
+
+    /// The same, and probes these queries inside it.
+    async fn open_snapshot_for(
+        &mut self,
+        shared: Option<&str>,
+        selects: &[String],
+    ) -> Result<Option<String>> {
+        let snapshot = self.open_snapshot(shared).await?;
+        for select in selects {
+            self.probe(select).await?;
+        }
+        Ok(snapshot)
     }
 
     /// Predicates that divide a table by its storage, within one snapshot.
@@ -239,6 +265,10 @@ pub trait Connection: Send {
     async fn prepared(&mut self) -> Result<Vec<String>> {
         Ok(Vec::new())
     }
+}
+
+pub fn without_rows(select: &str) -> String {
+    format!("SELECT 1 FROM ({select}) probe LIMIT 0")
 }
 
 /// A table's schema, and facts about it that no lock file keeps.

@@ -39,6 +39,10 @@ impl Connector for Mysql {
         })
     }
 
+    fn writes_as_it_inspects(&self) -> bool {
+        true
+    }
+
     fn logical_type(&self, column: &Column) -> Type {
         types::logical(&column.native)
     }

@@ -1,6 +1,8 @@
 //! One connection, as the core uses it.
 
-use sinkc_runtime::connector::{Binding, Connection, Description, Read, Savepoint, Sharing};
+use sinkc_runtime::connector::{
+    Binding, Connection, Description, Read, Savepoint, Sharing, without_rows,
+};
 use sinkc_runtime::pipeline::Outlet;
 use sinkc_runtime::rows::Batch;
 use sinkc_runtime::schema::{ForeignKey, TableName};
@@ -65,6 +67,11 @@ impl Connection for Session {
         self.wire.execute(sql).await.map(drop)
     }
 
+    /// One script is one transaction. A statement may end in a comment.
+    async fn execute_together(&mut self, statements: &[String]) -> Result<()> {
+        self.execute(&statements.join("\n;\n")).await
+    }
+
     async fn modify(&mut self, sql: &str) -> Result<u64> {
         self.wire.run(sql, &[], &[]).await
     }
@@ -114,14 +121,24 @@ impl Connection for Session {
     }
 
     async fn open_snapshot(&mut self, shared: Option<&str>) -> Result<Option<String>> {
+        self.open_snapshot_for(shared, &[]).await
+    }
+
+    async fn open_snapshot_for(
+        &mut self,
+        shared: Option<&str>,
+        selects: &[String],
+    ) -> Result<Option<String>> {
         let then = match shared {
             Some(snapshot) => format!("SET TRANSACTION SNAPSHOT {}", SYNTAX.string(snapshot)),
             None => "SELECT pg_export_snapshot()".to_owned(),
         };
-        self.value(&format!(
-            "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; {then}"
-        ))
-        .await
+        let mut script = vec![
+            "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY".to_owned(),
+            then,
+        ];
+        script.extend(selects.iter().map(|select| without_rows(select)));
+        self.value(&script.join("; ")).await
     }
 
     async fn physical_splits(&mut self, name: &TableName, parts: u64) -> Result<Vec<String>> {

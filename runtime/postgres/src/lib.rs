@@ -40,6 +40,10 @@ impl Connector for Postgres {
         })
     }
 
+    fn writes_as_it_inspects(&self) -> bool {
+        true
+    }
+
     fn logical_type(&self, column: &Column) -> Type {
         types::logical(column.base.as_ref().unwrap_or(&column.native))
     }

@@ -16,6 +16,8 @@ const ROW_MARK: &[u8] = b"row-";
 
 #[derive(Clone, Copy)]
 pub enum Cue {
+    /// Only counts the requests.
+    Count,
     /// Only watches for this text.
     Notice(&'static str),
     /// Closes one connection in place of forwarding the first COMMIT that follows rows.
@@ -116,6 +118,7 @@ impl Link {
             // MySQL's sessions start with READ COMMITTED and autocommit.
             let is_first = |text| (saw_rows || text != "commit") && has(text) && strike() == 0;
             match cue {
+                Cue::Count => drop(strike()),
                 Cue::Notice(text) if has(text) => drop(strike()),
                 Cue::LoseCommit if is_first("commit") => return Ok(()),
                 Cue::LoseCommitReply if is_first("commit") => self.muted.store(true, SeqCst),

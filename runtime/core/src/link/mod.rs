@@ -127,6 +127,11 @@ impl Link {
             .collect())
     }
 
+    /// Moves the resting connection, if there is one.
+    pub fn hand_to(&mut self, other: &mut Self) {
+        other.resting = self.resting.take().or(other.resting.take());
+    }
+
     /// One that has failed is dropped instead, which rolls back whatever it was doing.
     pub fn put(&mut self, connection: Box<dyn Connection>) {
         self.resting = Some((Mutex::new(connection), Instant::now()));

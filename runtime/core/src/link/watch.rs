@@ -159,6 +159,7 @@ macro_rules! watch_each {
 
 watch_each! {
     fn execute(sql: &str) -> ();
+    fn execute_together(statements: &[String]) -> ();
     fn modify(sql: &str) -> u64;
     fn query(sql: &str) -> Vec<Vec<Option<String>>>;
     fn list_tables() -> Vec<TableName>;
@@ -167,6 +168,7 @@ watch_each! {
     fn has_namespace(name: &TableName) -> bool;
     fn referrers(name: &TableName) -> Vec<TableName>;
     fn open_snapshot(shared: Option<&str>) -> Option<String>;
+    fn open_snapshot_for(shared: Option<&str>, selects: &[String]) -> Option<String>;
     fn physical_splits(name: &TableName, parts: u64) -> Vec<String>;
     fn stream_for(columns: &[Binding]) -> Option<Stream>;
     fn write(sql: &Statement, columns: &[Binding], rows: &Batch) -> u64;

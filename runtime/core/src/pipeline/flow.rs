@@ -18,7 +18,7 @@ use crate::checkpoint::{Keeper, failpoint};
 use crate::connector::Connection;
 use crate::schema::TableName;
 use crate::sink::{Console, Crew, Destination, Role, Wave, waves};
-use crate::source::{Source, Split};
+use crate::source::{Server, Source, Split};
 use crate::{Error, Result};
 
 const STREAM_INTERVAL: Duration = Duration::from_secs(10);
@@ -207,18 +207,26 @@ impl Flow<'_> {
             let queue = self.queue(source, number, wave).await?;
             let count = source.readers().min(queue.len());
             failpoint::after("division").await;
+            for (reader, (lane, ..)) in queue.iter().take(count).enumerate() {
+                lane.expect_rows(reader);
+            }
             let queue = Arc::new(Mutex::new(queue));
             for reader in 0..count {
-                let connection = match &mut source.server {
-                    Some(server) => Some(server.reader().await),
-                    None => None,
-                };
-                let connection = connection
-                    .transpose()
-                    .map_err(|e| e.within(&source.plan.id))?;
+                let (opening, id) = (
+                    source.server.as_mut().map(Server::reader),
+                    source.plan.id.clone(),
+                );
                 let (attempt, queue) = (Arc::clone(self.attempt), Arc::clone(&queue));
-                let work = read_splits(attempt, reader, connection, queue);
-                readers.spawn(async move { Ok::<_, Error>((index, work.await?)) });
+                readers.spawn(async move {
+                    let connection = match opening {
+                        Some(opening) => Some(opening.await.map_err(|error| error.within(id))?),
+                        None => None,
+                    };
+                    Ok::<_, Error>((
+                        index,
+                        read_splits(attempt, reader, connection, queue).await?,
+                    ))
+                });
             }
         }
         while let Some(joined) = readers.join_next().await {

@@ -11,7 +11,7 @@ use crate::plan::{TablePlan, TargetPlan};
 use crate::progress::Progress;
 use crate::rows::Batch;
 use crate::schema::TableName;
-use crate::sink::{Console, Crew, Method, Role, Rules, Target};
+use crate::sink::{Console, Crew, Method, Role, Rules, Target, WriterHandle};
 use crate::source::Source;
 
 pub(super) struct Lane {
@@ -120,6 +120,15 @@ impl Flow<'_> {
 }
 
 impl Lane {
+    /// Has this reader's writers connect while it does.
+    pub fn expect_rows(&self, reader: usize) {
+        for route in &self.routes {
+            if let Route::Writers { crew, spread, .. } = route {
+                spread.writer(crew, reader).connect();
+            }
+        }
+    }
+
     /// An Assert sink goes first, so that no other gets a row that breaks its rules.
     pub async fn deliver(
         &self,
@@ -167,6 +176,14 @@ impl Route {
 }
 
 impl Spread {
+    /// By key, it is only one of those that take the reader's rows.
+    fn writer<'a>(&self, crew: &'a Crew, reader: usize) -> &'a WriterHandle {
+        match self {
+            Self::First => &crew.writers[0],
+            Self::ByReader | Self::ByKey(_) => &crew.writers[reader % crew.writers.len()],
+        }
+    }
+
     async fn write(&self, crew: &Crew, target: usize, batch: Batch, reader: usize) -> Result<()> {
         let writers = &crew.writers;
         match self {
@@ -183,8 +200,7 @@ impl Spread {
                 }
                 Ok(())
             }
-            Self::ByReader => writers[reader % writers.len()].write(target, batch).await,
-            Self::First | Self::ByKey(_) => writers[0].write(target, batch).await,
+            _ => self.writer(crew, reader).write(target, batch).await,
         }
     }
 }

@@ -22,6 +22,8 @@ const LEAST_FLUSH_BYTES: usize = 512 << 10;
 const BACKLOG_BYTES: usize = 12 << 20;
 
 pub enum Message {
+    /// Rows are about to come.
+    Connect,
     Rows(usize, Batch, OwnedSemaphorePermit),
     Bad(usize, BadRow, OwnedSemaphorePermit),
     Truncate(usize),
@@ -106,6 +108,10 @@ pub struct WriterHandle {
 }
 
 impl WriterHandle {
+    pub fn connect(&self) {
+        let _ = self.send(Message::Connect);
+    }
+
     /// Waits while the writer's queue is full.
     pub async fn write(&self, target: usize, rows: Batch) -> Result<()> {
         let room = self.room(rows.bytes().len()).await?;

@@ -19,7 +19,7 @@ mod writer;
 pub use assert::{Check, FieldRule, Rules};
 pub use bad_row::{BAD_ROW_COLUMNS, BadRow, insert_bad_row};
 pub use console::Console;
-pub use crew::Crew;
+pub use crew::{Crew, WriterHandle};
 pub use feed::Feed;
 pub use naming::Upstream;
 pub use options::{DataMode, Options, SchemaMode};
@@ -27,10 +27,12 @@ pub use order::{Wave, waves};
 pub use survey::{Start, Survey};
 pub use target::{Method, Target, bind};
 
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
 use crate::Result;
 use crate::checkpoint::Fence;
 use crate::connector::{Connection, Purpose};
-use crate::link::Remote;
+use crate::link::{Link, Remote};
 use crate::plan::JdbcPlan;
 
 /// One database of one Jdbc sink: whatever a single connection can write to.
@@ -45,6 +47,8 @@ pub struct Destination {
     /// Empty until the database exists.
     pub identity: String,
     pub targets: Vec<Target>,
+    /// A connection that one stage has left for the next.
+    spare: Mutex<Link>,
 }
 
 /// How a destination's rows are committed.
@@ -60,10 +64,18 @@ pub enum Role {
 
 impl Destination {
     async fn connect(&self, purpose: Purpose) -> Result<Box<dyn Connection>> {
-        match &self.fence {
-            Some(fence) if purpose == Purpose::Write => fence.connect(&self.remote).await,
-            _ => self.remote.connect(purpose).await,
+        if purpose != Purpose::Write {
+            return self.remote.connect(purpose).await;
         }
+        let mut spare = std::mem::replace(&mut *self.spare(), Link::to(&self.remote));
+        match &self.fence {
+            Some(fence) => fence.connect(&self.remote).await,
+            None => spare.take(self.remote.connect(purpose)).await,
+        }
+    }
+
+    fn spare(&self) -> MutexGuard<'_, Link> {
+        self.spare.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     pub fn writers(&self, parallelism: usize) -> usize {

@@ -372,11 +372,7 @@ async fn run_together(
     name: &TableName,
     statements: &[Template],
 ) -> Result<()> {
-    connection.begin().await?;
-    for statement in statements {
-        connection
-            .execute(&statement.about(syntax, slice::from_ref(name)))
-            .await?;
-    }
-    connection.commit().await
+    let about = |statement: &Template| statement.about(syntax, slice::from_ref(name));
+    let statements = Vec::from_iter(statements.iter().map(about));
+    connection.execute_together(&statements).await
 }

@@ -7,7 +7,7 @@ use super::{DataMode, Destination, Feed, Method, Options, Role, SchemaMode, bind
 use crate::connector::{Connection, Connector, Description, Purpose};
 use crate::endpoint::Endpoint;
 use crate::error::Class;
-use crate::link::Remote;
+use crate::link::{Link, Remote};
 use crate::plan::{JdbcPlan, KEYS_PENDING};
 use crate::schema::TableName;
 use crate::settings::Values;
@@ -59,14 +59,16 @@ impl Survey {
         for (database, feeds) in by_database {
             let mut endpoint = Endpoint::read(&values.scope(id))?;
             endpoint.database = database;
+            let remote = Remote {
+                database: jdbc.database.clone(),
+                connector,
+                endpoint,
+            };
             let destination = Destination {
                 id: id.to_owned(),
                 jdbc: jdbc.clone(),
-                remote: Remote {
-                    database: jdbc.database.clone(),
-                    connector,
-                    endpoint,
-                },
+                spare: Link::to(&remote).into(),
+                remote,
                 role: Role::Plain,
                 fence: None,
                 options: Options::read(values, id, jdbc)?,
@@ -99,6 +101,9 @@ impl Survey {
                     return Ok(());
                 }
                 self.check_rows(&mut *connection).await?;
+                if self.destination.remote.connector.writes_as_it_inspects() {
+                    self.destination.spare().put(connection);
+                }
             }
             Err(error) if error.class == Class::NoDatabase && self.may_create_database() => {
                 self.database_exists = false;

@@ -111,8 +111,7 @@ impl Writer {
     /// What no barrier has committed when the inbox closes is rolled back.
     pub async fn run(&mut self, inbox: &mut mpsc::UnboundedReceiver<Message>) -> Result<()> {
         if self.destination.fence.is_some() {
-            let connection = self.connection().await?;
-            self.link.put(connection);
+            self.connect_ahead().await?;
         }
         loop {
             let message = match self.deadline() {
@@ -131,6 +130,9 @@ impl Writer {
 
     async fn obey(&mut self, message: Message) -> Result<()> {
         match message {
+            Message::Connect if self.transaction.is_some() || self.destination.fence.is_some() => {}
+            // A failure is left to the first flush, which may try again.
+            Message::Connect => drop(self.connect_ahead().await),
             Message::Rows(target, rows, room) => {
                 drop(room);
                 self.buffer(target, &rows).await?;
@@ -422,6 +424,12 @@ impl Writer {
         connection.map_err(|error| error.within(&destination.id))
     }
 
+    async fn connect_ahead(&mut self) -> Result<()> {
+        let connection = self.connection().await?;
+        self.link.put(connection);
+        Ok(())
+    }
+
     async fn begin(&mut self) -> Result<Box<dyn Connection>> {
         let mut connection = self.connection().await?;
         match self
@@ -456,5 +464,13 @@ impl Writer {
         }
         let message = format!("{error}, during a commit. Its rows may or may not be in the target");
         Error::new(Class::InDoubt, message)
+    }
+}
+
+impl Drop for Writer {
+    fn drop(&mut self) {
+        if self.destination.fence.is_none() {
+            self.link.hand_to(&mut self.destination.spare());
+        }
     }
 }

@@ -43,12 +43,12 @@ impl Server {
         if first.ping().await.is_err() {
             first = self.remote.connect(Purpose::Read).await?;
         }
-        let mut snapshot = self.enter_snapshot(&mut *first).await?;
+        let mut snapshot = first.open_snapshot_for(None, &self.selects).await?;
         // PostgreSQL shows a table that was rewritten since a snapshot as empty, so the one that
         // counts is taken while the tables are locked already.
         if snapshot.is_some() {
-            let mut second = self.connect_rival().await?;
-            snapshot = self.enter_snapshot(&mut *second).await?;
+            let mut second = self.impatient().connect(Purpose::Read).await?;
+            snapshot = second.open_snapshot_for(None, &self.selects).await?;
             first = second;
         }
         (self.snapshot, self.idle) = (snapshot, vec![first]);
@@ -59,33 +59,33 @@ impl Server {
     pub async fn open_readers(&mut self, count: usize) -> Result<()> {
         self.idle.clear();
         for _ in 0..count {
-            self.idle.push(self.connect_rival().await?);
+            self.idle
+                .push(self.impatient().connect(Purpose::Read).await?);
         }
         Ok(())
     }
 
-    pub async fn reader(&mut self) -> Result<Box<dyn Connection>> {
-        if let Some(connection) = self.idle.pop() {
-            return Ok(connection);
+    /// A connection inside the snapshot. Several can be opened at once.
+    pub fn reader(&mut self) -> impl Future<Output = Result<Box<dyn Connection>>> + use<> {
+        let (idle, remote) = (self.idle.pop(), self.impatient());
+        let (snapshot, selects) = (self.snapshot.clone(), self.selects.clone());
+        async move {
+            if let Some(connection) = idle {
+                return Ok(connection);
+            }
+            let mut connection = remote.connect(Purpose::Read).await?;
+            connection
+                .open_snapshot_for(snapshot.as_deref(), &selects)
+                .await?;
+            Ok(connection)
         }
-        let mut connection = self.connect_rival().await?;
-        self.enter_snapshot(&mut *connection).await?;
-        Ok(connection)
     }
 
-    async fn connect_rival(&self) -> Result<Box<dyn Connection>> {
-        let mut connection = self.remote.connect(Purpose::Read).await?;
-        if let Some(limit) = &self.remote.database.limit_lock_waits {
-            connection.execute(limit).await?;
-        }
-        Ok(connection)
-    }
-
-    async fn enter_snapshot(&self, connection: &mut dyn Connection) -> Result<Option<String>> {
-        let snapshot = connection.open_snapshot(self.snapshot.as_deref()).await?;
-        for select in &self.selects {
-            connection.probe(select).await?;
-        }
-        Ok(snapshot)
+    /// The same database, with sessions that give up on a lock.
+    fn impatient(&self) -> Remote {
+        let mut remote = self.remote.clone();
+        let database = &mut remote.database;
+        database.session.extend(database.limit_lock_waits.clone());
+        remote
     }
 }
