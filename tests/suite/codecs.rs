@@ -6,7 +6,9 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use sinkc_runtime::rows::{Batch, Op};
 use sinkc_runtime::value::array::{Element, literal};
-use sinkc_runtime::value::{Any, Array, Bits, Date, Decimal, Time, Timestamp, Unfit, text};
+use sinkc_runtime::value::{
+    Any, Array, Bits, Date, Decimal, NANOS_PER_DAY, Time, Timestamp, Unfit, text,
+};
 use {sinkc_mysql as mysql, sinkc_postgres as postgres, sinkc_sqlite as sqlite};
 
 use crate::support::{Database, Server};
@@ -86,8 +88,24 @@ fn each_day_of_the_calendar_follows_the_one_before() {
     }
 }
 
+#[test]
+fn postgres_refuses_a_nul_wherever_it_is() {
+    for (before, after) in (0..26).flat_map(|before| (0..26).map(move |after| (before, after))) {
+        let around = |middle| format!("{}{middle}{}", "\u{1}".repeat(before), "a".repeat(after));
+        let is_taken = |middle| postgres::write::text(&around(middle), &mut Vec::new()).is_ok();
+        assert!(!is_taken('\0') && is_taken('\u{80}'), "{before}, {after}");
+    }
+}
+
 proptest! {
     #![proptest_config(config(1000))]
+
+    #[test]
+    fn adding_days_follows_the_calendar(date in dates(), days in -70..70_i64) {
+        let later = Timestamp::midnight(date).plus((days * NANOS_PER_DAY).into());
+        let expected = Date::from_unix_days(date.unix_days().unwrap() + days);
+        prop_assert_eq!(later, Some(Timestamp::midnight(expected)));
+    }
 
     #[test]
     fn integers_read_back(small: i16, medium: i32, large: i64, flag: bool) {

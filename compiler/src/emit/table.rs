@@ -160,7 +160,7 @@ impl Module {
                 let ty = own.name.clone();
                 row = self.rows.len();
                 self.rows.push(own);
-                quote!(#from.map(|row| #ty::compute(row, scope), #ty::carry)?)
+                quote!(#from.map(scope, |row| #ty::compute(row, scope), #ty::carry)?)
             }
         };
         self.statements.push(quote!(let #name = #value;));
@@ -229,7 +229,7 @@ impl Module {
             .then(|| quote!(let source = source.keyed();));
         self.functions.push(quote! {
             /// Takes a change through the transforms, and adds what is left of it to each batch.
-            fn deliver(source: sql::Change<#ty>, batches: &mut [Batch], #scope: &sql::Scope<'_>) -> Result<(), CellError> {
+            fn deliver(source: sql::Change<&#ty>, batches: &mut [Batch], #scope: &sql::Scope<'_>) -> Result<(), CellError> {
                 #keyed
                 #(#statements)*
                 #writes
@@ -237,11 +237,11 @@ impl Module {
         });
         (
             quote!(deliver(
-                sql::Change::of(op, *self),
+                sql::Change::of(op, self),
                 batches,
                 &sql::Scope::new(literals)
             )),
-            quote!(sql::for_each_change(chunk, literals, |change, scope| deliver(change.read(#row::read)?, batches, scope))),
+            quote!(sql::for_each_change(chunk, literals, |change, scope| deliver(change.read(scope, #row::read)?, batches, scope))),
         )
     }
 }

@@ -5,7 +5,7 @@ pub mod people;
 pub use sinkc_runtime as runtime;
 
 pub static PROGRAM: runtime::Program = runtime::Program {
-    hash: "9816c8c9b4024618",
+    hash: "62ae74a46baae2fc",
     plan: include_str!("plan.json"),
     settings: include_str!("settings.json"),
     connectors: &[],

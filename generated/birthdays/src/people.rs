@@ -95,13 +95,13 @@ fn passes_transform_where(
 
 /// Takes a change through the transforms, and adds what is left of it to each batch.
 fn deliver(
-    source: sql::Change<People<'_>>,
+    source: sql::Change<&People<'_>>,
     batches: &mut [Batch],
     scope: &sql::Scope<'_>,
 ) -> Result<(), CellError> {
     let transform_where = source.filter(|row| passes_transform_where(row, scope))?;
     let transform = transform_where
-        .map(|row| TransformRow::compute(row, scope), TransformRow::carry)?;
+        .map(scope, |row| TransformRow::compute(row, scope), TransformRow::carry)?;
     transform.write(&mut batches[0], TransformRow::write_sink)
 }
 
@@ -113,7 +113,7 @@ impl Record for People<'_> {
         batches: &mut [Batch],
         literals: &[String],
     ) -> Result<(), CellError> {
-        deliver(sql::Change::of(op, *self), batches, &sql::Scope::new(literals))
+        deliver(sql::Change::of(op, self), batches, &sql::Scope::new(literals))
     }
 }
 
@@ -126,6 +126,6 @@ pub fn transcode(
     sql::for_each_change(
         chunk,
         literals,
-        |change, scope| deliver(change.read(People::read)?, batches, scope),
+        |change, scope| deliver(change.read(scope, People::read)?, batches, scope),
     )
 }

@@ -32,6 +32,7 @@ pub struct Handover {
 }
 
 pub fn main(program: &'static Program) -> ExitCode {
+    share_one_heap();
     match run(program) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
@@ -42,6 +43,13 @@ pub fn main(program: &'static Program) -> ExitCode {
             ExitCode::from(error.exit_status())
         }
     }
+}
+
+/// Tasks move between threads, and glibc would let each thread's heap grow to the size of the queues.
+fn share_one_heap() {
+    // SAFETY: no other thread has started.
+    #[cfg(target_env = "gnu")]
+    let _ = unsafe { libc::mallopt(libc::M_ARENA_MAX, 1) };
 }
 
 fn run(program: &'static Program) -> Result<()> {

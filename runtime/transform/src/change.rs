@@ -106,14 +106,15 @@ impl<T: Copy> Change<T> {
     }
 
     #[inline]
-    pub fn read<U>(
+    pub fn read<'s, U: Copy>(
         &self,
+        scope: &'s Scope<'_>,
         read: impl Fn(T) -> Result<U, CellError>,
-    ) -> Result<Change<U>, CellError> {
+    ) -> Result<Change<&'s U>, CellError> {
         self.convert(|own| {
             Ok(Image {
                 op: own.op,
-                row: read(own.row)?,
+                row: scope.keep(|| read(own.row))?,
                 is_whole: own.is_whole,
             })
         })
@@ -130,16 +131,17 @@ impl<T: Copy> Change<T> {
 
     /// `carry` fills only the columns that are copies.
     #[inline]
-    pub fn map<U>(
+    pub fn map<'s, U: Copy>(
         &self,
-        compute: impl Fn(&T) -> Result<U, CellError>,
-        carry: impl Fn(&T) -> U,
-    ) -> Result<Change<U>, CellError> {
+        scope: &'s Scope<'_>,
+        compute: impl Fn(T) -> Result<U, CellError>,
+        carry: impl Fn(T) -> U,
+    ) -> Result<Change<&'s U>, CellError> {
         let image = |own: &Image<T>| {
-            let (row, is_whole) = match own.is_whole.then(|| compute(&own.row)) {
+            let (row, is_whole) = match own.is_whole.then(|| scope.keep(|| compute(own.row))) {
                 Some(Ok(row)) => (row, true),
                 Some(Err(error)) if !(self.is_keyed && goes(own.op)) => return Err(error),
-                _ => (carry(&own.row), false),
+                _ => (scope.keep(|| Ok::<_, CellError>(carry(own.row)))?, false),
             };
             Ok(Image {
                 op: own.op,
@@ -155,10 +157,10 @@ impl<T: Copy> Change<T> {
     #[inline]
     pub fn filter(
         mut self,
-        keeps: impl Fn(&T) -> Result<bool, CellError>,
+        keeps: impl Fn(T) -> Result<bool, CellError>,
     ) -> Result<Self, CellError> {
         let is_out = |image: &Option<Image<T>>| match image {
-            Some(image) if image.is_whole => keeps(&image.row).map(|is_in| !is_in),
+            Some(image) if image.is_whole => keeps(image.row).map(|is_in| !is_in),
             _ => Ok(false),
         };
         let was_out =
@@ -199,9 +201,9 @@ impl<T: Copy> Change<T> {
     pub fn write(
         &self,
         batch: &mut Batch,
-        write: impl Fn(&T, Op, &mut Batch) -> Result<(), CellError>,
+        write: impl Fn(T, Op, &mut Batch) -> Result<(), CellError>,
     ) -> Result<(), CellError> {
         let mut images = self.old.iter().chain(&self.new);
-        images.try_for_each(|image| write(&image.row, image.op, batch))
+        images.try_for_each(|image| write(image.row, image.op, batch))
     }
 }

@@ -54,7 +54,7 @@ impl Exact {
         Some(Self { units, scale })
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn of(decimal: Decimal<'_>) -> Sql<Self> {
         if !decimal.is_finite() {
             return Err(unfit(
@@ -66,6 +66,7 @@ impl Exact {
     }
 
     /// Without the zeros at the end of its fraction.
+    #[cold]
     fn trimmed(mut self) -> Self {
         while self.scale > 0 && self.units % 10 == 0 {
             self = Self::new(self.units / 10, self.scale - 1);
@@ -74,7 +75,7 @@ impl Exact {
     }
 
     /// Zeros at the end are no reason to overflow.
-    #[inline]
+    #[inline(always)]
     fn combine(self, other: Self, operation: impl Fn(Self, Self) -> Option<Self>) -> Sql<Self> {
         let again = || operation(self.trimmed(), other.trimmed());
         operation(self, other).or_else(again).ok_or_else(overflow)

@@ -8,7 +8,7 @@ use sinkc_runtime::value::text::read;
 
 use crate::{Sql, unfit};
 
-/// Holds the computed texts, so that a row can borrow them as it does the source's.
+/// Holds the rows, and the computed texts, which a row borrows as it does the source's.
 pub struct Scope<'a> {
     literals: &'a [String],
     arena: Bump,
@@ -39,6 +39,12 @@ impl<'a> Scope<'a> {
 
     pub fn literal(&self, index: usize) -> &'a str {
         &self.literals[index]
+    }
+
+    /// Lets a change hold a row by reference, so that no stage copies it.
+    #[inline(always)]
+    pub(crate) fn keep<T: Copy, E>(&self, row: impl FnOnce() -> Result<T, E>) -> Result<&T, E> {
+        self.arena.alloc_try_with(row).map(|row| &*row)
     }
 
     /// Call it before making a value that may be much larger than its inputs.

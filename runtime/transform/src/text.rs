@@ -14,7 +14,11 @@ fn count(number: i64) -> usize {
 /// After so many characters, or at the end.
 #[inline]
 pub(crate) fn split(text: &str, chars: i64) -> (&str, &str) {
-    let at = text.char_indices().nth(count(chars));
+    let least = count(chars).min(text.len());
+    if least == text.len() || text.as_bytes()[..least].is_ascii() {
+        return text.split_at(least);
+    }
+    let at = text.char_indices().nth(least);
     text.split_at(at.map_or(text.len(), |(at, _)| at))
 }
 

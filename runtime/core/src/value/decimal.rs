@@ -46,24 +46,11 @@ impl<'a> Decimal<'a> {
     }
 
     /// A finite one as a whole number and its scale. Zeros at the end go if that would overflow.
-    #[inline]
+    #[inline(always)]
     pub fn units(self) -> Option<(i128, u32)> {
         let words = match self {
             Self::Packed(words) => words,
-            Self::Text(text) => {
-                let (negative, whole, fraction) = split(text);
-                let zeros = fraction
-                    .iter()
-                    .rev()
-                    .take_while(|digit| **digit == b'0')
-                    .count();
-                let is_long = whole.len() + fraction.len() > 38;
-                let fraction = &fraction[..fraction.len() - if is_long { zeros } else { 0 }];
-                let push =
-                    |sum: i128, digit: &u8| sum.checked_mul(10)?.checked_add((digit & 15).into());
-                let units = whole.iter().chain(fraction).try_fold(0, push)?;
-                return Some((if negative { -units } else { units }, fraction.len() as u32));
-            }
+            Self::Text(text) => return units_of_text(text),
         };
         let (count, weight) = (
             usize::from(word(words, 0)),
@@ -72,9 +59,7 @@ impl<'a> Decimal<'a> {
         let (scale, places) = (i32::from(word(words, 3)), 4 * (count as i32 - 1 - weight));
         // Most fit 64 bits, with which division is quick.
         if count > 4 || !(-3..=2).contains(&(scale - places)) {
-            let mut text = Vec::new();
-            self.write_text(&mut text);
-            return Decimal::Text(&text).units();
+            return self.units_by_way_of_text();
         }
         let groups = (0..count).fold(0, |sum, at| sum * 10_000 + i64::from(word(words, 4 + at)));
         // Spelt out, since dividing by a constant is quicker still.
@@ -90,6 +75,13 @@ impl<'a> Decimal<'a> {
             units
         };
         Some((units.into(), scale as u32))
+    }
+
+    #[cold]
+    fn units_by_way_of_text(self) -> Option<(i128, u32)> {
+        let mut text = Vec::new();
+        self.write_text(&mut text);
+        units_of_text(&text)
     }
 
     pub fn write_text(self, out: &mut Vec<u8>) {
@@ -140,20 +132,49 @@ impl<'a> Decimal<'a> {
                 "the number has more digits than a numeric can hold",
             ));
         }
-        let (before, after) = (whole.rchunks(4).rev(), fraction.chunks(4));
+        let (before, after) = (whole.len().div_ceil(4), fraction.len().div_ceil(4));
         let header = [
-            (before.len() + after.len()) as u16,
-            (before.len() as u16).wrapping_sub(1),
+            (before + after) as u16,
+            (before as u16).wrapping_sub(1),
             if negative { NEGATIVE } else { 0 },
             fraction.len() as u16,
         ];
-        let number = |digits: &[u8]| digits.iter().fold(0, |sum, d| sum * 10 + u16::from(d & 15));
-        let mut push = |word: u16| out.extend_from_slice(&word.to_be_bytes());
-        header.into_iter().for_each(&mut push);
-        before.map(number).for_each(&mut push);
-        after.for_each(|digits| push(number(digits) * [0, 1000, 100, 10, 1][digits.len()]));
+        out.extend_from_slice(header.map(u16::to_be_bytes).as_flattened());
+        let mut push = |digits: [u8; 4]| {
+            let group = digits.iter().fold(0, |sum, d| sum * 10 + u16::from(d & 15));
+            out.extend_from_slice(&group.to_be_bytes());
+        };
+        let ((first, whole), (fraction, last)) = (whole.as_rchunks(), fraction.as_chunks());
+        match *first {
+            [a] => push([0, 0, 0, a]),
+            [a, b] => push([0, 0, a, b]),
+            [a, b, c] => push([0, a, b, c]),
+            _ => {}
+        }
+        whole.iter().copied().for_each(&mut push);
+        fraction.iter().copied().for_each(&mut push);
+        match *last {
+            [a] => push([a, 0, 0, 0]),
+            [a, b] => push([a, b, 0, 0]),
+            [a, b, c] => push([a, b, c, 0]),
+            _ => {}
+        }
         Ok(())
     }
+}
+
+fn units_of_text(text: &[u8]) -> Option<(i128, u32)> {
+    let (negative, whole, fraction) = split(text);
+    let zeros = fraction
+        .iter()
+        .rev()
+        .take_while(|digit| **digit == b'0')
+        .count();
+    let is_long = whole.len() + fraction.len() > 38;
+    let fraction = &fraction[..fraction.len() - if is_long { zeros } else { 0 }];
+    let push = |sum: i128, digit: &u8| sum.checked_mul(10)?.checked_add((digit & 15).into());
+    let units = whole.iter().chain(fraction).try_fold(0, push)?;
+    Some((if negative { -units } else { units }, fraction.len() as u32))
 }
 
 #[inline]

@@ -75,6 +75,19 @@ impl Date {
         Some(365 * year + leaps - centuries + (centuries >> 2) + day - DAYS_BEFORE_EPOCH)
     }
 
+    #[inline(always)]
+    fn plus(self, days: i64) -> Option<Self> {
+        let later = i32::try_from(self.unix_days()?.checked_add(days)?).ok()?;
+        Some(match i64::from(self.day) + days {
+            // Every month has these.
+            day @ 1..=28 => Self {
+                day: day as u8,
+                ..self
+            },
+            _ => Self::from_unix_days(later.into()),
+        })
+    }
+
     /// From 1 for Monday to 7.
     pub fn weekday(self) -> Option<i64> {
         Some((self.unix_days()? + 3).rem_euclid(7) + 1)
@@ -236,7 +249,7 @@ impl Timestamp {
     }
 
     /// `None` if the calendar lacks its date, or the result is past any year.
-    #[inline]
+    #[inline(always)]
     pub fn plus(self, nanos: i128) -> Option<Self> {
         let (nanos, day) = (
             nanos.checked_add(self.time.nanos.into())?,
@@ -248,9 +261,8 @@ impl Timestamp {
             |nanos| nanos.div_euclid(NANOS_PER_DAY).into(),
         );
         let nanos = nanos.wrapping_sub(days.wrapping_mul(day)) as i64;
-        let days = i32::try_from(i128::from(self.date.unix_days()?) + days).ok()?;
         Some(Self {
-            date: Date::from_unix_days(days.into()),
+            date: self.date.plus(days.try_into().ok()?)?,
             time: Time { nanos },
         })
     }
