@@ -3,10 +3,12 @@
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
+from . import servers_alone
 from .databases import Postgres
 from .sinkc import Compiler, every_table
-from .usage import Usage
+from .usage import Contender, Usage
 
 FACTOR = 10
 
@@ -16,6 +18,8 @@ class Dimension:
     unit: str
     small: int
     fill: Callable[[Postgres, int], object]
+    # What the server does for the same rows without a client, given source, target and size.
+    floor: Callable[[Postgres, Postgres, int], Contender] | None = None
 
 
 @dataclass(frozen=True)
@@ -48,10 +52,11 @@ def small_tables(source: Postgres, tables: int, rows: int) -> None:
 
 def dimensions(rows: int) -> list[Dimension]:
     return [
-        Dimension("rows", rows, Postgres.generate_orders),
+        Dimension("rows", rows, Postgres.generate_orders, servers_alone.load),
         Dimension("rows of 1,000 columns", rows // 100, lambda s, n: wide_table(s, 1000, n)),
         Dimension("rows of 10 MB", max(rows // 50_000, 1), lambda s, n: large_rows(s, 10, n)),
         Dimension("rows in each of 200 tables", rows // 1000, lambda s, n: small_tables(s, 200, n)),
+        Dimension("rows in each of 200 tables", rows // 100, lambda s, n: small_tables(s, 200, n)),
         Dimension("columns", 100, lambda s, n: wide_table(s, n, rows // 50)),
         Dimension("MB a row", 1, lambda s, n: large_rows(s, n, rows // 25_000)),
         Dimension("tables", 20, lambda s, n: small_tables(s, n, rows // 1000)),
@@ -78,7 +83,8 @@ def contents(database: Postgres) -> str:
 def measure(compiler: Compiler, postgres: Postgres, rows: int, repeats: int) -> list[Growth]:
     target = postgres.sibling("target")
 
-    def copier(source: Postgres, dimension: Dimension, size: int) -> Callable[[], Usage]:
+    def copiers(source: Postgres, dimension: Dimension, size: int) -> list[Contender]:
+        """sinkc, and then the floor if there is one."""
         label = f"{size:,} {dimension.unit}"
         print(f"Generating {label}", file=sys.stderr)
         source.recreate()
@@ -89,27 +95,30 @@ def measure(compiler: Compiler, postgres: Postgres, rows: int, repeats: int) -> 
         job = compiler.locked_job(source, target, "${table_name}", extras=reader)
         compiler.build(job)
 
-        def copy() -> Usage:
+        def copy(contender: Contender) -> Usage:
             target.recreate()
             target.settle()
-            used = job.run()
+            used = contender()
             if contents(target) != expected:
                 raise SystemExit(f"{label}: the target differs from the source")
             print(f"{label}: {used.seconds:.2f} s", file=sys.stderr)
             return used
 
-        return copy
+        floor = [dimension.floor(source, target, size)] if dimension.floor else []
+        return [partial(copy, contender) for contender in (job.run, *floor)]
 
-    def grow(dimension: Dimension) -> Growth:
+    def grow(dimension: Dimension) -> list[Growth]:
         sources = postgres.sibling("small"), postgres.sibling("large")
         sizes = dimension.small, FACTOR * dimension.small
-        small, large = map(copier, sources, [dimension] * 2, sizes)
-        growth = Growth(f"{sizes[0]:,} to {sizes[1]:,} {dimension.unit}", [], [])
+        smalls, larges = map(copiers, sources, [dimension] * 2, sizes)
+        titles = f"{sizes[0]:,} to {sizes[1]:,} {dimension.unit}", "The same, servers alone"
+        grown = [Growth(title, [], []) for title in titles[: len(smalls)]]
         for _ in range(repeats):
-            growth.small.append(small())
-            growth.large.append(large())
+            for growth, small, large in zip(grown, smalls, larges, strict=True):
+                growth.small.append(small())
+                growth.large.append(large())
         for database in (*sources, target):
             database.drop()
-        return growth
+        return grown
 
-    return [grow(dimension) for dimension in dimensions(rows)]
+    return [growth for dimension in dimensions(rows) for growth in grow(dimension)]

@@ -58,7 +58,8 @@ def growth(all_grown: list[Growth]) -> str:
             grown.title,
             *costs(grown.large),
             *map(times, (time, cpu, memory)),
-            "; ".join(goals),
+            # The servers alone have no client, and no goal.
+            "; ".join(goals) if memory else "",
         ]
 
     headings = ["", *COSTS, "Time grew", "CPU grew", "Memory grew", "Goal"]

@@ -22,7 +22,7 @@ def export(source: Postgres, rows: int, files: list[str]) -> None:
 
 
 def load(source: Postgres, target: Postgres, rows: int) -> Contender:
-    files = [str(source.home / f"orders-{half}.copy") for half in (1, 2)]
+    files = [str(source.home / f"{source.name}-{half}.copy") for half in (1, 2)]
     export(source, rows, files)
     columns = source.query("""
         SELECT string_agg(concat_ws(' ', attname, format_type(atttypid, atttypmod),

@@ -13,7 +13,7 @@ use crate::sql::{Holes, Statement, Stream};
 
 /// A statement's rows are copied several times on their way, so a large batch goes in pieces.
 /// Changes have a single writer, which can afford larger ones.
-const RUN_BYTES: usize = 512 << 10;
+const RUN_BYTES: usize = 1 << 20;
 const CHANGES_RUN_BYTES: usize = 4 << 20;
 
 impl Target {
