@@ -84,6 +84,27 @@ fn a_run_killed_mid_load_is_completed_by_the_next(server: Server) {
     assert_eq!(target.tables(), ["item"]);
 }
 
+#[test]
+fn a_run_killed_while_it_adds_the_key_leaves_that_to_the_next() {
+    let source = Database::with_numbered_items(Postgres, 1..=10);
+    let target = Database::with(
+        Postgres,
+        "CREATE TABLE hurdle ();
+         CREATE FUNCTION wait() RETURNS event_trigger LANGUAGE plpgsql AS $$ BEGIN LOCK hurdle; END $$;
+         CREATE EVENT TRIGGER slow ON ddl_command_end WHEN TAG IN ('ALTER TABLE') EXECUTE FUNCTION wait()",
+    );
+    let (job, holder) = (Job::copy(&source, "item", &target), target.session());
+    holder.execute("BEGIN; LOCK hurdle").unwrap();
+    job.start().reaches(|| target.has_lock_waits()).kill();
+    holder.execute("COMMIT").unwrap();
+    target.execute("BEGIN; LOCK item; COMMIT");
+    assert!(target.indexes("item").is_empty());
+
+    job.run().copies(10);
+    target.assert_copy_of(&source, "item");
+    assert_eq!(target.indexes("item"), ["primary(id)"]);
+}
+
 test_on!(a_run_that_failed_mid_load_is_completed_by_the_next);
 fn a_run_that_failed_mid_load_is_completed_by_the_next(server: Server) {
     let source = Database::with_numbered_items(Postgres, 1..=20_000);

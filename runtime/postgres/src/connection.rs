@@ -67,9 +67,12 @@ impl Connection for Session {
         self.wire.execute(sql).await.map(drop)
     }
 
-    /// One script is one transaction. A statement may end in a comment.
+    /// A statement may end in a comment. The COMMIT goes apart, or the server would carry it out
+    /// for a job that was killed long before, behind the back of the next.
     async fn execute_together(&mut self, statements: &[String]) -> Result<()> {
-        self.execute(&statements.join("\n;\n")).await
+        self.execute(&format!("BEGIN; {}", statements.join("\n;\n")))
+            .await?;
+        self.commit().await
     }
 
     async fn modify(&mut self, sql: &str) -> Result<u64> {

@@ -76,7 +76,7 @@ fn has_nul(text: &[u8]) -> bool {
     };
     match text.last_chunk() {
         Some(last) => has(last) || text.as_chunks().0.iter().any(has),
-        None => text.iter().any(|byte| *byte == 0),
+        None => text.contains(&0),
     }
 }
 

@@ -63,6 +63,8 @@ pub struct Writer {
     is_behind: bool,
     has_rivals: bool,
     link: Link,
+    /// It has tried to connect, whatever came of it.
+    has_dialled: bool,
     /// The connection, while it has a transaction open.
     transaction: Option<Box<dyn Connection>>,
     opened: Instant,
@@ -94,6 +96,7 @@ impl Writer {
             is_behind: false,
             has_rivals,
             link: Link::to(&destination.remote),
+            has_dialled: false,
             transaction: None,
             opened: Instant::now(),
             last_commit: Instant::now(),
@@ -130,7 +133,7 @@ impl Writer {
 
     async fn obey(&mut self, message: Message) -> Result<()> {
         match message {
-            Message::Connect if self.transaction.is_some() || self.destination.fence.is_some() => {}
+            Message::Connect if self.has_dialled => {}
             // A failure is left to the first flush, which may try again.
             Message::Connect => drop(self.connect_ahead().await),
             Message::Rows(target, rows, room) => {
@@ -409,6 +412,7 @@ impl Writer {
     }
 
     async fn connection(&mut self) -> Result<Box<dyn Connection>> {
+        self.has_dialled = true;
         let (destination, has_rivals) = (&self.destination, self.has_rivals);
         let connect = async {
             let mut connection = destination.connect(Purpose::Write).await?;
