@@ -4,6 +4,7 @@ import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from itertools import pairwise
 
 from . import servers_alone
 from .databases import Postgres
@@ -20,6 +21,8 @@ class Dimension:
     fill: Callable[[Postgres, int], object]
     # What the server does for the same rows without a client, given source, target and size.
     floor: Callable[[Postgres, Postgres, int], Contender] | None = None
+    # How often it grows by the factor.
+    steps: int = 1
 
 
 @dataclass(frozen=True)
@@ -55,8 +58,12 @@ def dimensions(rows: int) -> list[Dimension]:
         Dimension("rows", rows, Postgres.generate_orders, servers_alone.load),
         Dimension("rows of 1,000 columns", rows // 100, lambda s, n: wide_table(s, 1000, n)),
         Dimension("rows of 10 MB", max(rows // 50_000, 1), lambda s, n: large_rows(s, 10, n)),
-        Dimension("rows in each of 200 tables", rows // 1000, lambda s, n: small_tables(s, 200, n)),
-        Dimension("rows in each of 200 tables", rows // 100, lambda s, n: small_tables(s, 200, n)),
+        Dimension(
+            "rows in each of 200 tables",
+            rows // 1000,
+            lambda s, n: small_tables(s, 200, n),
+            steps=2,
+        ),
         Dimension("columns", 100, lambda s, n: wide_table(s, n, rows // 50)),
         Dimension("MB a row", 1, lambda s, n: large_rows(s, n, rows // 25_000)),
         Dimension("tables", 20, lambda s, n: small_tables(s, n, rows // 1000)),
@@ -108,17 +115,21 @@ def measure(compiler: Compiler, postgres: Postgres, rows: int, repeats: int) -> 
         return [partial(copy, contender) for contender in (job.run, *floor)]
 
     def grow(dimension: Dimension) -> list[Growth]:
-        sources = postgres.sibling("small"), postgres.sibling("large")
-        sizes = dimension.small, FACTOR * dimension.small
-        smalls, larges = map(copiers, sources, [dimension] * 2, sizes)
-        titles = f"{sizes[0]:,} to {sizes[1]:,} {dimension.unit}", "The same, servers alone"
-        grown = [Growth(title, [], []) for title in titles[: len(smalls)]]
+        sizes = [dimension.small * FACTOR**step for step in range(dimension.steps + 1)]
+        sources = [postgres.sibling(f"size{step}") for step in range(len(sizes))]
+        contenders = list(map(copiers, sources, [dimension] * len(sizes), sizes))
+        # By contender, and then by size.
+        turns = list(zip(*contenders, strict=True))
+        runs: list[list[list[Usage]]] = [[[] for _ in sizes] for _ in turns]
         for _ in range(repeats):
-            for growth, small, large in zip(grown, smalls, larges, strict=True):
-                growth.small.append(small())
-                growth.large.append(large())
+            for copies, own in zip(turns, runs, strict=True):
+                for copy, used in zip(copies, own, strict=True):
+                    used.append(copy())
         for database in (*sources, target):
             database.drop()
-        return grown
+        titles = [f"{small:,} to {large:,} {dimension.unit}" for small, large in pairwise(sizes)]
+        titles += ["The same, servers alone"] * len(titles) * bool(dimension.floor)
+        steps = (step for own in runs for step in pairwise(own))
+        return [Growth(title, *step) for title, step in zip(titles, steps, strict=True)]
 
     return [growth for dimension in dimensions(rows) for growth in grow(dimension)]

@@ -29,6 +29,7 @@ mod init;
 mod job_files;
 mod library;
 mod manual;
+mod many_tables;
 mod monitoring;
 mod names;
 mod progress;

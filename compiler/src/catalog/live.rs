@@ -96,14 +96,13 @@ async fn describe(
             .collect(),
         false => vec![None],
     };
+    let read = |name: &Option<_>| Selection::read(settings, syntax, name.as_ref());
+    let selections = matched.iter().map(read).collect::<Result<Vec<_>>>()?;
+    let names = selections.iter().filter_map(|own| own.table.clone());
+    let found = connection.describe_tables(&names.collect()).await?;
     let mut tables = Vec::new();
-    for name in matched {
-        tables.push(
-            Selection::read(settings, syntax, name.as_ref())?
-                .describe(connection)
-                .await?
-                .table,
-        );
+    for selection in selections {
+        tables.push(selection.describe(&found, connection).await?.table);
     }
     Ok(tables)
 }

@@ -1,6 +1,8 @@
 //! What the core needs from a protocol. A connector owns its URLs, catalog look-ups and cell
 //! format; the core alone decides when to begin, commit and roll back.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use async_trait::async_trait;
 
 use crate::capture::{Capture, Log};
@@ -140,9 +142,12 @@ pub trait Connection: Send {
         self.execute("SELECT 1").await
     }
 
-    /// Checks a query, and takes its locks, without reading a row.
-    async fn probe(&mut self, select: &str) -> Result<()> {
-        self.query(&without_rows(select)).await.map(drop)
+    /// Checks queries, and takes their locks, without reading a row.
+    async fn probe(&mut self, selects: &[String]) -> Result<()> {
+        for select in selects {
+            self.query(&without_rows(select)).await?;
+        }
+        Ok(())
     }
 
     /// Equal for two connections that reach the same tables by the same names.
@@ -152,6 +157,23 @@ pub trait Connection: Send {
 
     /// Missing parts of the name are the connection's defaults.
     async fn describe_table(&mut self, name: &TableName) -> Result<Option<Description>>;
+
+    /// The same for many, which a connector may do at once.
+    async fn describe_tables(&mut self, names: &BTreeSet<TableName>) -> Result<Descriptions> {
+        let mut found = Descriptions::new();
+        for name in names {
+            if let Some(description) = self.describe_table(name).await? {
+                found.insert(name.clone(), description);
+            }
+        }
+        Ok(found)
+    }
+
+    /// Empty if the table has none, and `None` if there is no such table.
+    async fn comment_on(&mut self, name: &TableName) -> Result<Option<String>> {
+        let found = self.describe_table(name).await?;
+        Ok(found.map(|found| found.table.comment.unwrap_or_default()))
+    }
 
     async fn describe_query(&mut self, sql: &str) -> Result<Description>;
 
@@ -163,23 +185,14 @@ pub trait Connection: Send {
         Ok(Vec::new())
     }
 
-    /// Makes all later reads see one moment. Returns what other connections pass as `shared` to
-    /// see the same moment, where the database can do that.
-    async fn open_snapshot(&mut self, _shared: Option<&str>) -> Result<Option<String>> {
-        Ok(None)
-    }
-
-    /// The same, and probes these queries inside it.
-    async fn open_snapshot_for(
+    /// Makes all later reads see one moment, and probes these queries in it. Returns what other
+    /// connections pass as `shared` to see the same moment, where the database can do that.
+    async fn open_snapshot(
         &mut self,
-        shared: Option<&str>,
+        _shared: Option<&str>,
         selects: &[String],
     ) -> Result<Option<String>> {
-        let snapshot = self.open_snapshot(shared).await?;
-        for select in selects {
-            self.probe(select).await?;
-        }
-        Ok(snapshot)
+        self.probe(selects).await.map(|()| None)
     }
 
     /// Predicates that divide a table by its storage, within one snapshot.
@@ -290,6 +303,9 @@ pub struct Description {
     /// assigned.
     pub casts: Vec<String>,
 }
+
+/// The tables that exist, by the names that they were asked for by.
+pub type Descriptions = BTreeMap<TableName, Description>;
 
 pub struct Read<'a> {
     pub sql: &'a str,

@@ -38,12 +38,13 @@ impl Connection for Session {
         is_valid.await?.then_some(()).ok_or_else(lost)
     }
 
-    async fn probe(&mut self, select: &str) -> Result<()> {
-        let select = select.to_owned();
+    async fn probe(&mut self, selects: &[String]) -> Result<()> {
+        let selects = selects.to_vec();
         self.run(move |worker| {
-            Open(worker.connection.prepareStatement(&select)?)
-                .getMetaData()
-                .map(drop)
+            selects.iter().try_for_each(|select| {
+                let statement = Open(worker.connection.prepareStatement(select)?);
+                statement.getMetaData().map(drop)
+            })
         })
         .await
     }
@@ -89,8 +90,13 @@ impl Connection for Session {
     }
 
     /// Each statement sees its own moment. Some drivers stream rows only inside a transaction.
-    async fn open_snapshot(&mut self, _: Option<&str>) -> Result<Option<String>> {
-        self.begin().await.map(|()| None)
+    async fn open_snapshot(
+        &mut self,
+        _: Option<&str>,
+        selects: &[String],
+    ) -> Result<Option<String>> {
+        self.begin().await?;
+        self.probe(selects).await.map(|()| None)
     }
 
     async fn read(&mut self, read: &Read<'_>, outlet: &mut Outlet) -> Result<()> {

@@ -102,9 +102,14 @@ impl Connection for Session {
         .await
     }
 
-    async fn open_snapshot(&mut self, _: Option<&str>) -> Result<Option<String>> {
+    async fn open_snapshot(
+        &mut self,
+        _: Option<&str>,
+        selects: &[String],
+    ) -> Result<Option<String>> {
         let begin = "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ; START TRANSACTION WITH CONSISTENT SNAPSHOT, READ ONLY";
-        self.execute(begin).await.map(|()| None)
+        self.execute(begin).await?;
+        self.probe(selects).await.map(|()| None)
     }
 
     async fn read(&mut self, read: &Read<'_>, outlet: &mut Outlet) -> Result<()> {

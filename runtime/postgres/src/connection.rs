@@ -1,7 +1,9 @@
 //! One connection, as the core uses it.
 
+use std::collections::BTreeSet;
+
 use sinkc_runtime::connector::{
-    Binding, Connection, Description, Read, Savepoint, Sharing, without_rows,
+    Binding, Connection, Description, Descriptions, Read, Savepoint, Sharing, without_rows,
 };
 use sinkc_runtime::pipeline::Outlet;
 use sinkc_runtime::rows::Batch;
@@ -97,7 +99,21 @@ impl Connection for Session {
     }
 
     async fn describe_table(&mut self, name: &TableName) -> Result<Option<Description>> {
-        self.table(name).await
+        let mut found = self.tables(&BTreeSet::from([name.clone()])).await?;
+        Ok(found.remove(name))
+    }
+
+    async fn describe_tables(&mut self, names: &BTreeSet<TableName>) -> Result<Descriptions> {
+        self.tables(names).await
+    }
+
+    async fn comment_on(&mut self, name: &TableName) -> Result<Option<String>> {
+        self.value(&format!(
+            "SELECT coalesce(obj_description(oid, 'pg_class'), '') FROM pg_class \
+             WHERE oid = to_regclass({})",
+            SYNTAX.string(&SYNTAX.table(name))
+        ))
+        .await
     }
 
     async fn describe_query(&mut self, sql: &str) -> Result<Description> {
@@ -123,11 +139,7 @@ impl Connection for Session {
         .await
     }
 
-    async fn open_snapshot(&mut self, shared: Option<&str>) -> Result<Option<String>> {
-        self.open_snapshot_for(shared, &[]).await
-    }
-
-    async fn open_snapshot_for(
+    async fn open_snapshot(
         &mut self,
         shared: Option<&str>,
         selects: &[String],

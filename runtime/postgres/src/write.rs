@@ -58,26 +58,13 @@ pub fn decimal(value: Decimal<'_>, out: &mut Vec<u8>) -> Written {
 
 #[inline]
 pub fn text(value: &str, out: &mut Vec<u8>) -> Written {
-    if has_nul(value.as_bytes()) {
+    // With no early exit it is vectorized, which beats a call to `memchr` on a short text.
+    if value.bytes().fold(false, |found, byte| found | (byte == 0)) {
         return Err(Unfit::new(
             "PostgreSQL cannot store the NUL character in text",
         ));
     }
     bytes(value.as_bytes(), out)
-}
-
-/// Eight bytes at a time, since most texts are too short to pay for a call to `memchr`.
-#[inline]
-fn has_nul(text: &[u8]) -> bool {
-    const ONES: u64 = u64::MAX / 255;
-    let has = |word: &[u8; 8]| {
-        let word = u64::from_ne_bytes(*word);
-        word.wrapping_sub(ONES) & !word & (ONES << 7) != 0
-    };
-    match text.last_chunk() {
-        Some(last) => has(last) || text.as_chunks().0.iter().any(has),
-        None => text.contains(&0),
-    }
 }
 
 pub use self::text as json;

@@ -1,6 +1,7 @@
 //! Tells a server that has stopped answering from one that is busy. No statement has a time limit:
 //! while one is silent, a second connection asks the server what the first is doing.
 
+use std::collections::BTreeSet;
 use std::future::poll_fn;
 use std::pin::pin;
 use std::sync::Arc;
@@ -10,7 +11,9 @@ use std::task::{Context, Wake, Waker};
 use async_trait::async_trait;
 
 use super::{Remote, within};
-use crate::connector::{Binding, Connection, Description, Purpose, Read, Savepoint, Sharing, Verb};
+use crate::connector::{
+    Binding, Connection, Description, Descriptions, Purpose, Read, Savepoint, Sharing, Verb,
+};
 use crate::error::Class;
 use crate::pipeline::Outlet;
 use crate::rows::Batch;
@@ -164,16 +167,17 @@ watch_each! {
     fn query(sql: &str) -> Vec<Vec<Option<String>>>;
     fn list_tables() -> Vec<TableName>;
     fn describe_table(name: &TableName) -> Option<Description>;
+    fn describe_tables(names: &BTreeSet<TableName>) -> Descriptions;
+    fn comment_on(name: &TableName) -> Option<String>;
     fn describe_query(sql: &str) -> Description;
     fn has_namespace(name: &TableName) -> bool;
     fn referrers(name: &TableName) -> Vec<TableName>;
-    fn open_snapshot(shared: Option<&str>) -> Option<String>;
-    fn open_snapshot_for(shared: Option<&str>, selects: &[String]) -> Option<String>;
+    fn open_snapshot(shared: Option<&str>, selects: &[String]) -> Option<String>;
     fn physical_splits(name: &TableName, parts: u64) -> Vec<String>;
     fn stream_for(columns: &[Binding]) -> Option<Stream>;
     fn write(sql: &Statement, columns: &[Binding], rows: &Batch) -> u64;
     fn ping() -> ();
-    fn probe(select: &str) -> ();
+    fn probe(selects: &[String]) -> ();
     fn begin() -> ();
     fn commit() -> ();
     fn roll_back() -> ();

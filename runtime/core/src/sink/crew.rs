@@ -17,9 +17,10 @@ use crate::{Error, Result};
 /// The bytes of a flush, shared among a destination's writers.
 const FLUSH_BYTES: usize = 4 << 20;
 const LEAST_FLUSH_BYTES: usize = 512 << 10;
-/// Writers that are behind take this much at once, which saves round trips and folds and sorts
-/// better. As much again may be queued.
+/// The most that writers who are behind take at once. As much again may be queued.
 const BACKLOG_BYTES: usize = 12 << 20;
+/// A backlog grows by this much for each millisecond of a round trip.
+const BYTES_PER_MILLISECOND: usize = 640 << 10;
 
 pub enum Message {
     /// Rows are about to come.
@@ -58,8 +59,8 @@ impl Crew {
         failures: &mpsc::UnboundedSender<Error>,
         tasks: &mut JoinSet<()>,
     ) -> Self {
-        let [flush_bytes, most_bytes] =
-            [FLUSH_BYTES, BACKLOG_BYTES].map(|all| (all / count).max(LEAST_FLUSH_BYTES));
+        let [flush_bytes, most_bytes] = [FLUSH_BYTES, backlog_bytes(destination)]
+            .map(|all| (all / count).max(LEAST_FLUSH_BYTES));
         let spawn = |_| {
             let ((messages, mut inbox), failures) = (mpsc::unbounded_channel(), failures.clone());
             let mut writer =
@@ -98,6 +99,16 @@ impl Crew {
     pub fn sets_aside(&self, target: usize) -> bool {
         self.destination.targets[target].feed.error_table.is_some()
     }
+}
+
+/// More than a flush pays only for changes, which fold and sort better, and to save slow round trips.
+fn backlog_bytes(destination: &Destination) -> usize {
+    let targets = &destination.targets;
+    if targets.iter().any(|target| target.feed.stage.takes_changes) {
+        return BACKLOG_BYTES;
+    }
+    let milliseconds = destination.round_trip.as_millis() as usize;
+    (milliseconds.saturating_mul(BYTES_PER_MILLISECOND)).clamp(FLUSH_BYTES, BACKLOG_BYTES)
 }
 
 #[derive(Clone)]

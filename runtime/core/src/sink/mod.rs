@@ -11,6 +11,7 @@ mod feed;
 mod naming;
 mod options;
 mod order;
+mod part;
 mod prepare;
 mod survey;
 mod target;
@@ -28,6 +29,7 @@ pub use survey::{Start, Survey};
 pub use target::{Method, Target, bind};
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
 
 use crate::Result;
 use crate::checkpoint::Fence;
@@ -47,6 +49,8 @@ pub struct Destination {
     /// Empty until the database exists.
     pub identity: String,
     pub targets: Vec<Target>,
+    /// What a request takes that gives the server no work. Zero until the targets are prepared.
+    round_trip: Duration,
     /// A connection that one stage has left for the next.
     spare: Mutex<Link>,
 }

@@ -3,6 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::slice;
 
+use tokio::time::Instant;
+
 use super::{DataMode, Destination, Feed, SchemaMode, Start, Survey, Target};
 use crate::connector::{Connection, Description, Purpose};
 use crate::plan::KEYS_PENDING;
@@ -16,6 +18,11 @@ impl Survey {
         let mut connection = self.destination.connect_in_turn().await?;
         let connection = &mut *connection;
         self.destination.identity = connection.server_identity().await?;
+        let asked = Instant::now();
+        // Not every driver can ping, and the next request reports a connection that is lost.
+        if connection.ping().await.is_ok() {
+            self.destination.round_trip = asked.elapsed();
+        }
         // Another sink or run may have been at work since the survey.
         self.describe_targets(connection).await?;
         let fresh = match self.start.clone() {
@@ -356,9 +363,8 @@ async fn add_keys(
 ) -> Result<()> {
     let context =
         |error: Error| error.within(format_args!("adding the keys and indexes of {name}"));
-    let found = connection.describe_table(name).await.map_err(context)?;
-    let found = found.ok_or_else(|| context(Error::failed("the table is gone")))?;
-    if found.table.comment.as_deref() != Some(KEYS_PENDING) {
+    let comment = connection.comment_on(name).await.map_err(context)?;
+    if comment.ok_or_else(|| context(Error::failed("the table is gone")))? != KEYS_PENDING {
         return Ok(());
     }
     run_together(connection, syntax, name, statements)

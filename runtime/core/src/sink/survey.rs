@@ -2,6 +2,7 @@
 //! found before any table is emptied or dropped.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
 
 use super::{DataMode, Destination, Feed, Method, Options, Role, SchemaMode, bind};
 use crate::connector::{Connection, Connector, Description, Purpose};
@@ -74,6 +75,7 @@ impl Survey {
                 options: Options::read(values, id, jdbc)?,
                 identity: String::new(),
                 targets: Vec::new(),
+                round_trip: Duration::ZERO,
             };
             let (found, warnings) = Default::default();
             let mut survey = Self {
@@ -143,17 +145,15 @@ impl Survey {
     /// Also replaces each name by the one that the catalog knows the table by.
     pub(super) async fn describe_targets(&mut self, connection: &mut dyn Connection) -> Result<()> {
         self.found.clear();
-        for feed in self
-            .feeds
-            .iter_mut()
-            .filter(|_| self.destination.options.names_targets)
-        {
-            if self.found.contains_key(&feed.name) {
-                continue;
-            }
-            if let Some(description) = connection.describe_table(&feed.name).await? {
+        if !self.destination.options.names_targets {
+            return Ok(());
+        }
+        let names = BTreeSet::from_iter(self.feeds.iter().map(|feed| feed.name.clone()));
+        let found = connection.describe_tables(&names).await?;
+        for feed in &mut self.feeds {
+            if let Some(description) = found.get(&feed.name) {
                 feed.name = description.table.name.clone();
-                self.found.insert(feed.name.clone(), description);
+                self.found.insert(feed.name.clone(), description.clone());
             }
         }
         Ok(())

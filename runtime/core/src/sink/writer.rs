@@ -12,7 +12,8 @@ use tokio::time::{Instant, timeout_at};
 
 use super::apply::Applier;
 use super::crew::Message;
-use super::{BadRow, Destination, Role};
+use super::part::{Part, size};
+use super::{Destination, Role};
 use crate::checkpoint::record::Xid;
 use crate::connector::{Connection, Purpose, Verb};
 use crate::database::lists;
@@ -30,30 +31,6 @@ const PAUSE: (usize, Duration) = (1000, Duration::from_millis(250));
 
 /// Changes that alternate between tied tables are flushed after so many turns.
 const MOST_PARTS: usize = 256;
-
-/// Uncommitted rows of one target.
-#[derive(Default)]
-struct Part {
-    target: usize,
-    /// Before its rows.
-    truncates: bool,
-    rows: Batch,
-    /// The before-images that `rows` has done away with. They count as rows too.
-    merged: usize,
-    /// Those that could not be encoded.
-    bad: Vec<BadRow>,
-}
-
-/// How many rows some parts have, and how many bytes.
-fn size(parts: &[Part]) -> (usize, usize) {
-    parts.iter().fold((0, 0), |(rows, bytes), part| {
-        let bad_bytes: usize = part.bad.iter().map(BadRow::size).sum();
-        (
-            rows + part.rows.len() + part.merged + part.bad.len(),
-            bytes + part.rows.bytes().len() + bad_bytes,
-        )
-    })
-}
 
 pub struct Writer {
     destination: Arc<Destination>,
@@ -74,8 +51,10 @@ pub struct Writer {
     /// The first `sent` are in the open transaction.
     parts: Vec<Part>,
     sent: usize,
-    /// An emptied batch for the next part, since new memory costs a fault for each page.
-    spare: Batch,
+    /// Those of all the parts.
+    rows: Batch,
+    /// Those of the part that is being sent, if there are several.
+    scratch: Batch,
     /// Rows of the open transaction that are no longer kept, and those that it has set aside.
     forgotten: u64,
     set_aside: u64,
@@ -104,7 +83,8 @@ impl Writer {
             deferred: Vec::new(),
             parts: Vec::new(),
             sent: 0,
-            spare: Batch::default(),
+            rows: Batch::default(),
+            scratch: Batch::default(),
             forgotten: 0,
             set_aside: 0,
             oldest_unsent: None,
@@ -142,15 +122,12 @@ impl Writer {
             }
             Message::Bad(target, row, room) => {
                 drop(room);
-                self.part(target).bad.push(row);
+                let part = self.part(target);
+                self.parts[part].add_bad(row);
                 self.flush_if_full().await?;
             }
             Message::Truncate(target) => {
-                self.parts.push(Part {
-                    target,
-                    truncates: true,
-                    ..Part::default()
-                });
+                self.parts.push(Part::new(target, true));
                 self.flush_if_full().await?;
             }
             Message::Defer(keys) => self.deferred = keys,
@@ -224,8 +201,8 @@ impl Writer {
         self.deferred.is_empty() && (options.auto_commit || at_checkpoint)
     }
 
-    /// The target's part that has not been sent.
-    fn part(&mut self, target: usize) -> &mut Part {
+    /// The place of the target's part that has not been sent.
+    fn part(&mut self, target: usize) -> usize {
         self.oldest_unsent.get_or_insert_with(Instant::now);
         let is_tied = |target: usize| self.destination.targets[target].is_tied();
         let unsent = &self.parts[self.sent..];
@@ -235,20 +212,28 @@ impl Writer {
         let open = last.filter(|at| unsent[*at].target == target);
         let open = open.map_or(self.parts.len(), |at| self.sent + at);
         if open == self.parts.len() {
-            self.parts.push(Part {
-                target,
-                rows: std::mem::take(&mut self.spare),
-                ..Part::default()
-            });
+            self.parts.push(Part::new(target, false));
         }
-        &mut self.parts[open]
+        open
     }
 
     fn most_rows(&self) -> usize {
         self.destination.options.batch_size.unwrap_or(usize::MAX)
     }
 
+    /// A part that shares its flush is copied, so in a copy a long one goes alone. Changes stay
+    /// together, since more of them fold better.
+    fn would_mix_long_part(&self, target: usize) -> bool {
+        let unsent = &self.parts[self.sent..];
+        !self.destination.targets[target].feed.stage.takes_changes
+            && unsent.iter().any(|part| part.target != target)
+            && (unsent.iter()).any(|part| part.bytes() >= self.flush_bytes[1] / 4)
+    }
+
     async fn buffer(&mut self, target: usize, rows: &Batch) -> Result<()> {
+        if self.would_mix_long_part(target) {
+            self.flush(self.commit_is_due()).await?;
+        }
         let mut start = 0;
         while start < rows.len() {
             let room = self.most_rows() - self.unsent().0;
@@ -257,13 +242,10 @@ impl Writer {
             end += usize::from(end < rows.len() && rows.row(end - 1).op == Op::UpdateBefore);
             let settled = self.destination.targets[target].settle_updates(rows, start..end);
             let part = self.part(target);
-            match settled {
-                Some(settled) => {
-                    part.rows.append(&settled);
-                    part.merged += end - start - settled.len();
-                }
-                None => part.rows.extend(rows, start..end),
-            }
+            self.parts[part].add(&mut self.rows, end - start, |all| match settled {
+                Some(settled) => all.append(&settled),
+                None => all.extend(rows, start..end),
+            });
             self.flush_if_full().await?;
             start = end;
         }
@@ -312,11 +294,11 @@ impl Writer {
         let (is_committed, (rows, bytes)) = (is_whole && self.is_plain(), size(&self.parts));
         if is_committed || most == 0 || self.forgotten > 0 || bytes > REPLAY_BYTES {
             self.forgotten += rows as u64;
-            let mut batches = self.parts.drain(..).map(|part| part.rows);
-            let usual = batches.next().filter(|_| bytes <= REPLAY_BYTES);
-            drop(batches);
-            self.spare = usual.unwrap_or_default();
-            self.spare.clear();
+            self.parts.clear();
+            match bytes > REPLAY_BYTES {
+                true => (self.rows, self.scratch) = Default::default(),
+                false => self.rows.clear(),
+            }
             self.sent = 0;
         }
         self.count_as_written(is_committed);
@@ -363,16 +345,10 @@ impl Writer {
         if !self.deferred.is_empty() {
             connection.defer_foreign_keys(&self.deferred).await?;
         }
-        for Part {
-            target,
-            truncates,
-            rows,
-            bad,
-            ..
-        } in &self.parts[self.sent..]
-        {
-            if *truncates {
-                let (jdbc, name) = (&destination.jdbc, &destination.targets[*target].feed.name);
+        for part in &self.parts[self.sent..] {
+            let target = &destination.targets[part.target];
+            if part.truncates {
+                let (jdbc, name) = (&destination.jdbc, &target.feed.name);
                 let sql = jdbc
                     .statements
                     .delete_all
@@ -384,17 +360,19 @@ impl Writer {
             }
             let mut applier = Applier {
                 destination,
-                target: &destination.targets[*target],
+                target,
                 connection: &mut *connection,
                 set_aside: (
                     &mut self.set_aside,
                     self.progress.set_aside(&destination.id),
                 ),
             };
-            for row in bad {
+            for row in part.bad() {
                 applier.set_aside(row).await?;
             }
-            applier.apply(rows).await?;
+            applier
+                .apply(part.rows(&self.rows, &mut self.scratch))
+                .await?;
         }
         self.sent = self.parts.len();
         if is_whole && !self.deferred.is_empty() {

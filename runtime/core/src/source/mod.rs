@@ -7,6 +7,7 @@ mod selection;
 mod server;
 mod splits;
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 pub use drift::unique_key;
@@ -17,6 +18,7 @@ use splits::Grain;
 use crate::capture::{Capture, Log};
 use crate::checkpoint::Kind;
 use crate::checkpoint::record::{Division, Logs, Reached, Run};
+use crate::connector::Descriptions;
 use crate::endpoint::Endpoint;
 use crate::files::{self, Files};
 use crate::pipeline::Job;
@@ -116,8 +118,10 @@ impl Source {
         // Its tables are then as the log has them, and the catalog may be further on.
         let is_in_log = stored.logs.contains_key(&plan.id);
         let own = job.plan.tables.iter().enumerate();
-        for (id, _) in own.filter(|(_, table)| table.source == index) {
-            let mut table = source.find(job, id, is_in_log).await?;
+        let ids = Vec::from_iter(own.filter_map(|(id, own)| (own.source == index).then_some(id)));
+        let found = source.describe_tables(job, &ids).await?;
+        for id in ids {
+            let mut table = source.find(job, id, &found, is_in_log).await?;
             let namesakes = source
                 .tables
                 .iter()
@@ -140,7 +144,30 @@ impl Source {
         Ok(source)
     }
 
-    async fn find(&mut self, job: &Job, id: usize, is_in_log: bool) -> Result<SourceTable> {
+    async fn describe_tables(&mut self, job: &Job, ids: &[usize]) -> Result<Descriptions> {
+        let Some(server) = &mut self.server else {
+            return Ok(Descriptions::new());
+        };
+        let (syntax, mut names) = (&server.remote.database.syntax, BTreeSet::new());
+        for id in ids {
+            names.extend(match &job.plan.tables[*id].origin {
+                Origin::Selection { scope, matched } => {
+                    Selection::read(&job.values.scope(scope), syntax, matched.as_ref())?.table
+                }
+                Origin::Capture { schema } => Some(schema.name.clone()),
+                _ => None,
+            });
+        }
+        server.idle[0].describe_tables(&names).await
+    }
+
+    async fn find(
+        &mut self,
+        job: &Job,
+        id: usize,
+        found: &Descriptions,
+        is_in_log: bool,
+    ) -> Result<SourceTable> {
         let table = &job.plan.tables[id];
         match (&table.origin, &mut self.server) {
             (Origin::Selection { scope, matched }, Some(server)) => {
@@ -148,7 +175,7 @@ impl Source {
                 drift::check_pattern(job, id, connection).await?;
                 let syntax = &server.remote.database.syntax;
                 let selection = Selection::read(&settings, syntax, matched.as_ref())?;
-                let found = selection.describe(connection).await?;
+                let found = selection.describe(found, connection).await?;
                 drift::check_table(table, &found.table)?;
                 Ok(SourceTable {
                     id,
@@ -159,11 +186,8 @@ impl Source {
                     ..SourceTable::default()
                 })
             }
-            (Origin::Capture { schema }, Some(server)) => {
-                let found = server.idle[0]
-                    .describe_table(&schema.name)
-                    .await?
-                    .unwrap_or_default();
+            (Origin::Capture { schema }, Some(_)) => {
+                let found = found.get(&schema.name).cloned().unwrap_or_default();
                 if !is_in_log {
                     drift::check_captured(schema, &found.table)?;
                 }
@@ -209,7 +233,7 @@ impl Source {
             let (whole, mark) = (splitter.whole(), stored.marks.get(&table.label));
             let window = incremental::Window::open(splitter, mark, &mut *server.idle[0]).await;
             table.window = window.map_err(|error| error.within(&table.name))?;
-            server.try_reading(&table.name, &whole).await?;
+            server.try_reading(&table.name, whole).await?;
         }
         Ok(())
     }

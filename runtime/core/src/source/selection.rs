@@ -3,7 +3,7 @@
 
 use regex_lite::Regex;
 
-use crate::connector::{Connection, Description};
+use crate::connector::{Connection, Description, Descriptions};
 use crate::schema::TableName;
 use crate::settings::Scope;
 use crate::sql::{Syntax, without_terminator};
@@ -42,9 +42,14 @@ impl Selection {
         }
     }
 
-    pub async fn describe(&self, connection: &mut dyn Connection) -> Result<Description> {
+    /// `found` has its table, if that exists.
+    pub async fn describe(
+        &self,
+        found: &Descriptions,
+        connection: &mut dyn Connection,
+    ) -> Result<Description> {
         let table = match &self.table {
-            Some(name) => Some(describe_table(name, connection).await?),
+            Some(name) => Some(existing(name, found, connection).await?),
             None => None,
         };
         let Some(query) = &self.query else {
@@ -76,8 +81,12 @@ impl Selection {
     }
 }
 
-async fn describe_table(name: &TableName, connection: &mut dyn Connection) -> Result<Description> {
-    if let Some(mut description) = connection.describe_table(name).await? {
+async fn existing(
+    name: &TableName,
+    found: &Descriptions,
+    connection: &mut dyn Connection,
+) -> Result<Description> {
+    if let Some(mut description) = found.get(name).cloned() {
         description.origins = vec![description.table.name.clone()];
         return Ok(description);
     }

@@ -3,6 +3,8 @@
 //! A snapshot keeps its locks. If DDL waits for those of one reader and another reader waits behind
 //! that DDL, no server sees the deadlock, so readers give up on a lock instead.
 
+use std::slice;
+
 use crate::Result;
 use crate::connector::{Connection, Purpose};
 use crate::link::Remote;
@@ -30,10 +32,10 @@ impl Server {
         })
     }
 
-    pub(super) async fn try_reading(&mut self, name: &TableName, select: &str) -> Result<()> {
-        let outcome = self.idle[0].probe(select).await;
+    pub(super) async fn try_reading(&mut self, name: &TableName, select: String) -> Result<()> {
+        let outcome = self.idle[0].probe(slice::from_ref(&select)).await;
         outcome.map_err(|error| error.within(name))?;
-        self.selects.push(select.to_owned());
+        self.selects.push(select);
         Ok(())
     }
 
@@ -43,12 +45,12 @@ impl Server {
         if first.ping().await.is_err() {
             first = self.remote.connect(Purpose::Read).await?;
         }
-        let mut snapshot = first.open_snapshot_for(None, &self.selects).await?;
+        let mut snapshot = first.open_snapshot(None, &self.selects).await?;
         // PostgreSQL shows a table that was rewritten since a snapshot as empty, so the one that
         // counts is taken while the tables are locked already.
         if snapshot.is_some() {
             let mut second = self.impatient().connect(Purpose::Read).await?;
-            snapshot = second.open_snapshot_for(None, &self.selects).await?;
+            snapshot = second.open_snapshot(None, &self.selects).await?;
             first = second;
         }
         (self.snapshot, self.idle) = (snapshot, vec![first]);
@@ -75,7 +77,7 @@ impl Server {
             }
             let mut connection = remote.connect(Purpose::Read).await?;
             connection
-                .open_snapshot_for(snapshot.as_deref(), &selects)
+                .open_snapshot(snapshot.as_deref(), &selects)
                 .await?;
             Ok(connection)
         }

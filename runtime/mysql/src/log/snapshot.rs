@@ -87,7 +87,7 @@ impl Binlog {
 
 async fn open(readers: &mut Readers) -> Result<()> {
     for reader in readers {
-        reader.open_snapshot(None).await?;
+        reader.open_snapshot(None, &[]).await?;
     }
     Ok(())
 }

@@ -1,8 +1,10 @@
 //! Describes tables and queries. The server answers in JSON of the shape that a lock file stores.
 
+use std::collections::BTreeSet;
+
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
-use sinkc_runtime::connector::{Connection, Description};
+use sinkc_runtime::connector::{Connection, Description, Descriptions};
 use sinkc_runtime::schema::{Column, ColumnDefault, Table, TableName, UserType};
 use sinkc_runtime::sql::{Syntax, constant};
 use sinkc_runtime::{Error, Result};
@@ -51,50 +53,51 @@ impl Session {
             .collect())
     }
 
-    pub async fn table(&mut self, name: &TableName) -> Result<Option<Description>> {
-        let quoted = SYNTAX.string(&SYNTAX.table(name));
+    /// In one query, since planning it takes longer than running it for a table.
+    pub async fn tables(&mut self, names: &BTreeSet<TableName>) -> Result<Descriptions> {
+        let (names, oids): (Vec<_>, Vec<_>) = self.oids(names).await?.into_iter().unzip();
+        if names.is_empty() {
+            return Ok(Descriptions::new());
+        }
+        let sql = format!(
+            "SELECT ({}), ({}) FROM unnest('{{{}}}'::oid[]) WITH ORDINALITY u (asked, turn) ORDER BY turn",
+            about("(relation) AS (SELECT asked)", include_str!("table.sql")),
+            about_columns(
+                "SELECT attnum, attname, atttypid, atttypmod, attrelid, attnum FROM pg_attribute \
+                 WHERE attrelid = asked AND attnum > 0 AND NOT attisdropped"
+            ),
+            oids.join(","),
+        );
+        let mut answers = self.ask(&sql).await?;
+        let mut next = || answers.next().flatten();
+        let describe = |name| Ok((name, description(next(), next())?));
+        names.into_iter().map(describe).collect()
+    }
+
+    /// Of those that exist.
+    async fn oids(&mut self, names: &BTreeSet<TableName>) -> Result<Vec<(TableName, String)>> {
+        if names.is_empty() {
+            return Ok(Vec::new());
+        }
+        let look_up = |name| format!("to_regclass({})", SYNTAX.string(&SYNTAX.table(name)));
         let sql = format!(
             "SELECT current_database(), (SELECT oid FROM pg_class \
-             WHERE oid = to_regclass({quoted}) AND relkind IN ('r', 'p', 'v', 'm', 'f'))"
+             WHERE oid = asked AND relkind IN ('r', 'p', 'v', 'm', 'f')) \
+             FROM unnest(ARRAY[{}]::oid[]) WITH ORDINALITY u (asked, turn) ORDER BY turn",
+            Vec::from_iter(names.iter().map(look_up)).join(", ")
         );
-        let mut found = self.query(&sql).await?.into_iter().flatten();
-        let (current, oid) = (
-            found.next().flatten().unwrap_or_default(),
-            found.next().flatten(),
-        );
-        if name
-            .database
-            .as_ref()
-            .is_some_and(|database| *database != current)
-        {
-            return Err(Error::mistake(format!(
-                "{name} is not in the URL's database, {current}"
-            )));
+        let mut found = Vec::new();
+        for (name, row) in names.iter().zip(self.query(&sql).await?) {
+            let [current, oid]: [Option<String>; 2] = row.try_into().unwrap_or_default();
+            if name.database.is_some() && name.database != current {
+                let current = current.unwrap_or_default();
+                return Err(Error::mistake(format!(
+                    "{name} is not in the URL's database, {current}"
+                )));
+            }
+            found.extend(oid.map(|oid| (name.clone(), oid)));
         }
-        let Some(oid) = oid else { return Ok(None) };
-        let [facts, columns] = self
-            .ask([
-                about(&format!("(relation) AS (SELECT {oid}::oid)"), include_str!("table.sql")),
-                about_columns(&format!(
-                    "SELECT attnum, attname, atttypid, atttypmod, attrelid, attnum FROM pg_attribute \
-                     WHERE attrelid = {oid} AND attnum > 0 AND NOT attisdropped"
-                )),
-            ])
-            .await?;
-        let (facts, columns) = (parse::<TableFacts>(facts)?, ColumnFacts::parse(columns)?);
-        Ok(Some(Description {
-            table: Table {
-                columns: columns.columns,
-                user_types: columns.user_types,
-                ..facts.table
-            },
-            estimated_rows: facts.estimated_rows,
-            needs_insert: facts.needs_insert,
-            has_heirs: facts.has_heirs,
-            identity_columns: columns.identity_columns,
-            casts: columns.casts,
-            ..Description::default()
-        }))
+        Ok(found)
     }
 
     pub async fn result_of(&mut self, sql: &str) -> Result<Description> {
@@ -120,9 +123,8 @@ impl Session {
         if rows.is_empty() {
             return Err(Error::mistake("it returns no columns"));
         }
-        let [facts] = self
-            .ask([about_columns(&format!("VALUES {}", rows.join(", ")))])
-            .await?;
+        let sql = about_columns(&format!("VALUES {}", rows.join(", ")));
+        let facts = self.ask(&sql).await?.next().flatten();
         let ColumnFacts {
             columns,
             user_types,
@@ -158,14 +160,15 @@ impl Session {
         })
     }
 
-    /// The bare search path makes the server qualify every name that is not built in.
-    async fn ask<const N: usize>(&mut self, queries: [String; N]) -> Result<[Option<String>; N]> {
+    /// The values of its rows. The bare search path makes the server qualify every name that is not
+    /// built in. For many tables, it would take seconds to compile the query to machine code.
+    async fn ask(&mut self, sql: &str) -> Result<impl Iterator<Item = Option<String>> + use<>> {
         let script = format!(
-            "SELECT set_config('search_path', 'pg_catalog', true); {}",
-            queries.join(";")
+            "SELECT set_config('search_path', 'pg_catalog', true), \
+             CASE WHEN current_setting('server_version_num')::int >= 110000 \
+             THEN set_config('jit', 'off', true) END; {sql}"
         );
-        let mut answers = self.query(&script).await?.into_iter().flatten().skip(1);
-        Ok(std::array::from_fn(|_| answers.next().flatten()))
+        Ok(self.query(&script).await?.into_iter().skip(1).flatten())
     }
 }
 
@@ -181,6 +184,23 @@ impl ColumnFacts {
         }
         Ok(facts)
     }
+}
+
+fn description(table: Option<String>, columns: Option<String>) -> Result<Description> {
+    let (facts, columns) = (parse::<TableFacts>(table)?, ColumnFacts::parse(columns)?);
+    Ok(Description {
+        table: Table {
+            columns: columns.columns,
+            user_types: columns.user_types,
+            ..facts.table
+        },
+        estimated_rows: facts.estimated_rows,
+        needs_insert: facts.needs_insert,
+        has_heirs: facts.has_heirs,
+        identity_columns: columns.identity_columns,
+        casts: columns.casts,
+        ..Description::default()
+    })
 }
 
 fn about(wanted: &str, rest: &str) -> String {

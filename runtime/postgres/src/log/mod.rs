@@ -259,7 +259,7 @@ impl Log for Slot {
             return Err(Error::failed("the server exported no snapshot"));
         };
         for connection in connections {
-            connection.open_snapshot(Some(snapshot)).await?;
+            connection.open_snapshot(Some(snapshot), &[]).await?;
         }
         wire.execute(&format!("DROP_REPLICATION_SLOT {name}"))
             .await?;
