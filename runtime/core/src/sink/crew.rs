@@ -17,10 +17,11 @@ use crate::{Error, Result};
 /// The bytes of a flush, shared among a destination's writers.
 const FLUSH_BYTES: usize = 4 << 20;
 const LEAST_FLUSH_BYTES: usize = 512 << 10;
-/// The most that writers who are behind take at once. As much again may be queued.
-const BACKLOG_BYTES: usize = 12 << 20;
-/// A backlog grows by this much for each millisecond of a round trip.
-const BYTES_PER_MILLISECOND: usize = 640 << 10;
+/// What writers who are behind take at once of changes. As much again may be queued.
+const CHANGES_BYTES: usize = 12 << 20;
+/// The same for a copy, for each millisecond of a round trip, and at most.
+const BYTES_PER_MILLISECOND: usize = 768 << 10;
+const MOST_BYTES: usize = 15 << 20;
 
 pub enum Message {
     /// Rows are about to come.
@@ -105,10 +106,10 @@ impl Crew {
 fn backlog_bytes(destination: &Destination) -> usize {
     let targets = &destination.targets;
     if targets.iter().any(|target| target.feed.stage.takes_changes) {
-        return BACKLOG_BYTES;
+        return CHANGES_BYTES;
     }
     let milliseconds = destination.round_trip.as_millis() as usize;
-    (milliseconds.saturating_mul(BYTES_PER_MILLISECOND)).clamp(FLUSH_BYTES, BACKLOG_BYTES)
+    (milliseconds.saturating_mul(BYTES_PER_MILLISECOND)).clamp(FLUSH_BYTES, MOST_BYTES)
 }
 
 #[derive(Clone)]
