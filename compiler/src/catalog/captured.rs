@@ -1,7 +1,7 @@
 //! The tables of a source that follows a log. Those that a stream has met are compiled as they were
 //! at its checkpoint, since that is how the log's next rows look.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use sinkc_runtime::capture::Wanted;
 use sinkc_runtime::checkpoint::record::LogState;
@@ -26,17 +26,18 @@ pub async fn describe(
         let met = stored.iter().map(|table| table.name.clone());
         names.extend(met.filter(|name| wanted.follows_schema && matches(name)));
     }
+    let met = |name: &TableName| {
+        stored
+            .iter()
+            .copied()
+            .find(|table| name.stands_for(&table.name))
+    };
+    let new = BTreeSet::from_iter(names.iter().filter(|name| met(name).is_none()).cloned());
+    let found = connection.describe_tables(&new).await?;
     let (mut tables, mut missing) = (BTreeMap::new(), Vec::new());
     for name in &names {
-        let table = match stored.iter().find(|table| name.stands_for(&table.name)) {
-            Some(table) => Some((*table).clone()),
-            None => connection
-                .describe_table(name)
-                .await?
-                .map(|found| found.table),
-        };
-        match table {
-            Some(table) => drop(tables.insert(table.name.clone(), table)),
+        match met(name).or_else(|| found.get(name).map(|found| &found.table)) {
+            Some(table) => drop(tables.insert(table.name.clone(), table.clone())),
             None => missing.push(no_such_table(name, connection).await?),
         }
     }
