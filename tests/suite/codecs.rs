@@ -164,6 +164,20 @@ proptest! {
     }
 
     #[test]
+    fn a_computed_decimal_keeps_every_digit(large: i64, shift in 0..64, scale in 0..45_u8) {
+        for units in [large >> shift, 0, i64::MIN] {
+            let digits = format!("{:01$}", units.unsigned_abs(), usize::from(scale) + 1);
+            let (whole, fraction) = digits.split_at(digits.len() - usize::from(scale));
+            let expected = format!("{}{whole}.{fraction}", if units < 0 { "-" } else { "" });
+            let value = Decimal::Scaled { units, scale };
+            let packed = cell(value, postgres::write::decimal);
+            for own in [value, postgres::read::decimal(&packed).unwrap()] {
+                prop_assert_eq!(shown(own, text::write::decimal), expected.trim_end_matches('.'));
+            }
+        }
+    }
+
+    #[test]
     fn bits_pass_from_mysql_to_postgres(value: u64, length in 1..=64_usize) {
         let value = value >> (64 - length);
         let read = [&[length as u8], &value.to_be_bytes()[8 - length.div_ceil(8)..]].concat();

@@ -92,8 +92,23 @@ fn it_runs_as_a_binary_and_takes_a_programs_own_rows() {
         &["100000|row 99999"],
     );
 
-    run(FAULTS).fails().names(&["gives up"]);
-    assert_eq!(target.count("changed"), 4);
-    run(FAULTS).succeeds();
-    target.assert_table("changed", &["2|again", "4|first", "5|moved"]);
+    let meets_faults = |target: &Database| {
+        run(FAULTS).fails().names(&["gives up"]);
+        assert_eq!(target.count("changed"), 4);
+        run(FAULTS).succeeds();
+        target.assert_table("changed", &["2|again", "4|first", "5|moved"]);
+    };
+    meets_faults(&target);
+
+    // From the source, this job would take the label undecoded.
+    let target = Database::new(Postgres);
+    let filtered = Job::copy(&source, "item", &target)
+        .env("job.name", "orders")
+        .sql("select * from item where id > 0");
+    let folder = job.path("orders");
+    fs::remove_dir_all(&folder).unwrap();
+    filtered
+        .sinkc("emit", &["-o", folder.to_str().unwrap()])
+        .succeeds();
+    meets_faults(&target);
 }

@@ -18,7 +18,7 @@ fn code(text: &str) -> Result<TokenStream> {
 
 impl Writer<'_> {
     pub fn field(&self, column: &str) -> Result<TokenStream> {
-        let found = self.0.fields.iter().find(|field| field.column == column);
+        let found = self.0.field(column);
         let name = &found
             .ok_or_else(|| Error::failed(format!("the plan has lost the column {column}")))?
             .name;

@@ -3,6 +3,7 @@
 mod codec;
 mod expression;
 mod names;
+mod passing;
 mod row;
 mod table;
 

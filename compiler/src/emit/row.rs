@@ -16,10 +16,39 @@ pub struct Row {
     pub methods: Vec<TokenStream>,
 }
 
+#[derive(Clone)]
 pub struct Field {
     pub column: String,
     pub name: Ident,
     pub ty: Type,
+    /// It stays in the source's format.
+    pub is_passed: bool,
+}
+
+impl Field {
+    fn rust(&self) -> TokenStream {
+        let rust = codec(&self.ty).rust;
+        match self.is_passed {
+            true => quote!(sql::Passed<'a, #rust>),
+            false => rust,
+        }
+    }
+
+    fn reader(&self) -> TokenStream {
+        let function = read_function(&self.ty);
+        match self.is_passed {
+            true => quote!(sql::Passed::read),
+            false => quote!(read::#function),
+        }
+    }
+
+    fn writer(&self) -> TokenStream {
+        let function = format_ident!("{}", codec(&self.ty).function);
+        match self.is_passed {
+            true => quote!(sql::Passed::or(write::#function)),
+            false => quote!(write::#function),
+        }
+    }
 }
 
 impl Row {
@@ -33,6 +62,7 @@ impl Row {
             column: column.clone(),
             name: names.snake(column, "column"),
             ty: ty.clone(),
+            is_passed: false,
         };
         Self {
             name,
@@ -42,10 +72,38 @@ impl Row {
         }
     }
 
+    /// The same row with some columns left undecoded, and a way to make it of this one.
+    pub fn passing(&self, passed: &[bool]) -> Self {
+        let fields = self.fields.iter().zip(passed);
+        let fields = Vec::from_iter(fields.map(|(field, &is_passed)| Field {
+            is_passed,
+            ..field.clone()
+        }));
+        let values = fields.iter().map(
+            |Field {
+                 name, is_passed, ..
+             }| {
+                let wrapped = is_passed.then(|| quote!(.map(sql::Passed::Value)));
+                quote!(#name: row.#name #wrapped)
+            },
+        );
+        let ty = self.ty(true);
+        Self {
+            name: format_ident!("{}Input", self.name),
+            methods: vec![quote!(fn of(row: &#ty) -> Self { Self { #(#values),* } })],
+            fields,
+            is_computed: false,
+        }
+    }
+
+    pub fn field(&self, column: &str) -> Option<&Field> {
+        self.fields.iter().find(|field| field.column == column)
+    }
+
     pub fn borrows(&self) -> bool {
         self.fields
             .iter()
-            .any(|field| codec(&field.ty).rust.to_string().contains('\''))
+            .any(|field| field.rust().to_string().contains('\''))
     }
 
     /// Its type, with the lifetime `'a` or an elided one.
@@ -60,7 +118,9 @@ impl Row {
 
     pub fn add_reader(&mut self, source: Option<&Database>) {
         let (format, names) = (format(source), self.fields.iter().map(|field| &field.name));
-        let reads = self.fields.iter().map(|field| read_function(&field.ty));
+        let reads = self.fields.iter().map(Field::reader);
+        let is_decoded = self.fields.iter().any(|field| !field.is_passed);
+        let import = is_decoded.then(|| quote!(use #format::read;));
         let row = if self.borrows() {
             quote!(Row<'a>)
         } else {
@@ -69,9 +129,9 @@ impl Row {
         self.methods.push(quote! {
             /// Decodes a row of the source.
             pub fn read(row: #row) -> Result<Self, CellError> {
-                use #format::read;
+                #import
                 let mut cells = row.cells();
-                Ok(Self { #(#names: cells.read(read::#reads)?),* })
+                Ok(Self { #(#names: cells.read(#reads)?),* })
             }
         });
     }
@@ -79,9 +139,9 @@ impl Row {
     pub fn add_writer(&mut self, method: &Ident, format: &TokenStream) {
         let width = Literal::usize_unsuffixed(self.fields.len());
         let named = self.is_computed.then(|| quote!(.map_err(Self::blame)));
-        let writes = self.fields.iter().map(|Field { name, ty, .. }| {
-            let function = format_ident!("{}", codec(ty).function);
-            quote!(cells.write(self.#name, write::#function) #named?;)
+        let writes = self.fields.iter().map(|field| {
+            let (name, writer) = (&field.name, field.writer());
+            quote!(cells.write(self.#name, #writer) #named?;)
         });
         let columns = self.fields.iter().map(|field| &field.column);
         let blame =
@@ -110,7 +170,7 @@ impl Row {
         let (ty, methods) = (self.ty(true), &self.methods);
         let (names, types) = (
             self.fields.iter().map(|field| &field.name),
-            self.fields.iter().map(|field| codec(&field.ty).rust),
+            self.fields.iter().map(Field::rust),
         );
         let lifetime = self.borrows().then(|| quote!(<'a>));
         let about = if self.is_computed {

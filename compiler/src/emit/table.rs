@@ -11,6 +11,7 @@ use sinkc_runtime::plan::{Plan, TablePlan, TargetPlan};
 use super::codec::{codec, format};
 use super::expression::Writer;
 use super::names::{Names, type_name};
+use super::passing::passed;
 use super::row::Row;
 use crate::planner::{Flow, Stage};
 use crate::transform::{Output, Step};
@@ -50,9 +51,25 @@ pub fn module(plan: &Plan, index: usize, flow: &Flow, name: &Ident) -> Result<Ve
         false,
     );
     first.add_reader(source);
+    let sink_database = |target: &TargetPlan| {
+        let jdbc = plan.sinks[target.sink].jdbc.as_ref();
+        jdbc.map(|jdbc| &jdbc.database)
+    };
+    let is_alike = |target: &TargetPlan| {
+        source.zip(sink_database(target)).is_some_and(|(from, to)| {
+            from.connector == to.connector && SYMMETRIC.contains(&to.connector.as_str())
+        })
+    };
+    let passed = passed(&first.fields, &flow.stages);
+    let mut rows = vec![first];
+    if !flow.stages.is_empty() && table.targets.iter().all(is_alike) && passed.contains(&true) {
+        let mut input = rows[0].passing(&passed);
+        input.add_reader(source);
+        rows.push(input);
+    }
     let mut module = Module {
-        rows: vec![first],
-        places: vec![(format_ident!("source"), 0)],
+        places: vec![(format_ident!("source"), rows.len() - 1)],
+        rows,
         names: Names::reserving(&[]),
         functions: Vec::new(),
         statements: Vec::new(),
@@ -61,7 +78,7 @@ pub fn module(plan: &Plan, index: usize, flow: &Flow, name: &Ident) -> Result<Ve
     let (mut exits, mut methods) = (Vec::new(), Names::reserving(&[]));
     for (at, (target, end)) in table.targets.iter().zip(&flow.ends).enumerate() {
         let (sink, at) = (&plan.sinks[target.sink], Literal::usize_unsuffixed(at));
-        let database = sink.jdbc.as_ref().map(|jdbc| &jdbc.database);
+        let database = sink_database(target);
         let (place, method) = (
             end.map_or(0, |stage| stage + 1),
             methods.snake(&format!("write_{}", sink.id), "sink"),
@@ -71,14 +88,11 @@ pub fn module(plan: &Plan, index: usize, flow: &Flow, name: &Ident) -> Result<Ve
             _ => format(database),
         };
         module.rows[module.places[place].1].add_writer(&method, &format);
-        let is_alike = source.zip(database).is_some_and(|(from, to)| {
-            from.connector == to.connector && SYMMETRIC.contains(&to.connector.as_str())
-        });
         exits.push(Exit {
             place,
             method,
             batch: quote!(batches[#at]),
-            is_copy: is_alike && flow.stages.is_empty(),
+            is_copy: is_alike(target) && flow.stages.is_empty(),
         });
     }
     let (encode, transcode) = if flow.stages.is_empty() {
@@ -211,9 +225,10 @@ impl Module {
             quote!(#change.write(&mut #batch, #row::#method))
         };
         let (statements, writes) = (&self.statements, in_turn(exits.iter().map(write)));
+        let input = self.places[0].1;
         let (row, ty, scope) = (
-            &self.rows[0].name,
-            self.rows[0].ty(false),
+            &self.rows[input].name,
+            self.rows[input].ty(false),
             parameter("scope", &quote!(#(#statements)*)),
         );
         let is_keyed = |target: &TargetPlan| {
@@ -235,9 +250,13 @@ impl Module {
                 #writes
             }
         });
+        let supplied = match input {
+            0 => quote!(self),
+            _ => quote!(&#row::of(self)),
+        };
         (
             quote!(deliver(
-                sql::Change::of(op, self),
+                sql::Change::of(op, #supplied),
                 batches,
                 &sql::Scope::new(literals)
             )),
@@ -262,8 +281,10 @@ fn computed(name: Ident, input: &Row, outputs: &[Output]) -> Result<Row> {
             ..
         },
         field,
-    ) in outputs.iter().zip(&own.fields)
+    ) in outputs.iter().zip(&mut own.fields)
     {
+        let copied = value.as_column().and_then(|column| input.field(column));
+        field.is_passed = copied.is_some_and(|copied| copied.is_passed);
         let (name, stored) = (&field.name, Writer(input).stored(column, value)?);
         values.extend(quote!(#name: #stored,));
         copies.extend(if value.as_column().is_some() {

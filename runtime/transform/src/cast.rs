@@ -73,6 +73,9 @@ pub fn exact_to_int(value: Exact) -> Sql<i64> {
 
 #[inline]
 pub fn exact_to_decimal<'a>(scope: &'a Scope<'_>, value: Exact) -> Sql<Decimal<'a>> {
+    if let (Ok(units), Ok(scale)) = (value.units.try_into(), value.scale.try_into()) {
+        return Ok(Decimal::Scaled { units, scale });
+    }
     let write = |out: &mut _| {
         value.write(out);
         Ok(())

@@ -3,7 +3,6 @@
 use std::cmp::Ordering;
 
 use sinkc_runtime::value::Decimal;
-use sinkc_runtime::value::text::write;
 
 use crate::{Halt, Sql, unfit};
 
@@ -33,10 +32,19 @@ fn overflow() -> Halt {
 }
 
 #[inline]
+fn product(one: i128, other: i128) -> Option<i128> {
+    // Most fit 64 bits, and then cannot overflow.
+    match (i64::try_from(one), i64::try_from(other)) {
+        (Ok(one), Ok(other)) => Some(i128::from(one) * i128::from(other)),
+        _ => one.checked_mul(other),
+    }
+}
+
+#[inline]
 fn shifted(units: i128, digits: u32) -> Option<i128> {
     match (units, digits) {
         (0, _) | (_, 0) => Some(units),
-        _ => units.checked_mul(*POWERS.get(digits as usize)?),
+        _ => product(units, *POWERS.get(digits as usize)?),
     }
 }
 
@@ -102,7 +110,7 @@ impl Exact {
     #[inline]
     pub fn times(self, other: Self) -> Sql<Self> {
         self.combine(other, |one, other| {
-            Self::checked(one.units.checked_mul(other.units), one.scale + other.scale)
+            Self::checked(product(one.units, other.units), one.scale + other.scale)
         })
     }
 
@@ -179,20 +187,7 @@ impl Exact {
 
     #[inline]
     pub fn write(self, out: &mut Vec<u8>) {
-        if self.units < 0 {
-            out.push(b'-');
-        }
-        let (start, scale) = (out.len(), self.scale as usize);
-        match u64::try_from(self.units.unsigned_abs()) {
-            Ok(units) => drop(write::u64(units, out)),
-            Err(_) => out.extend_from_slice(self.units.unsigned_abs().to_string().as_bytes()),
-        }
-        while out.len() - start <= scale {
-            out.insert(start, b'0');
-        }
-        if scale > 0 {
-            out.insert(out.len() - scale, b'.');
-        }
+        Decimal::write_units(self.units, self.scale as usize, out);
     }
 
     pub fn to_float(self) -> f64 {

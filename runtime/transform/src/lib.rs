@@ -7,12 +7,14 @@ mod exact;
 pub mod logic;
 pub mod matching;
 pub mod number;
+mod passed;
 mod scope;
 pub mod text;
 pub mod time;
 
 pub use change::{Change, for_each_change};
 pub use exact::{Exact, MOST_DIGITS};
+pub use passed::Passed;
 pub use scope::Scope;
 use sinkc_runtime::rows::CellError;
 use sinkc_runtime::value::Unfit;

@@ -2,7 +2,7 @@
 
 use std::cell::{Cell, RefCell};
 
-use bumpalo::Bump;
+use bumpalo::{Bump, collections};
 use sinkc_runtime::rows::MAX_ROW_BYTES;
 use sinkc_runtime::value::text::read;
 
@@ -57,12 +57,25 @@ impl<'a> Scope<'a> {
     }
 
     #[inline]
+    fn take(&self, bytes: usize) -> Sql<()> {
+        self.has_room(bytes)?;
+        self.used.set(self.used.get() + bytes);
+        Ok(())
+    }
+
+    /// A copy that may be changed in its place.
+    #[inline]
+    pub(crate) fn copy(&self, text: &str) -> Sql<&mut str> {
+        self.take(text.len())?;
+        Ok(self.arena.alloc_str(text))
+    }
+
+    #[inline]
     pub(crate) fn bytes(&self, write: impl FnOnce(&mut Vec<u8>) -> Sql<()>) -> Sql<&[u8]> {
         let mut draft = self.draft.borrow_mut();
         draft.clear();
         write(&mut draft)?;
-        self.has_room(draft.len())?;
-        self.used.set(self.used.get() + draft.len());
+        self.take(draft.len())?;
         Ok(self.arena.alloc_slice_copy(&draft))
     }
 
@@ -73,14 +86,15 @@ impl<'a> Scope<'a> {
     }
 
     #[inline]
-    pub(crate) fn join<'t>(&self, parts: impl IntoIterator<Item = &'t str>) -> Sql<&str> {
-        self.text(|out| {
-            parts.into_iter().try_for_each(|part| {
-                self.has_room(out.len() + part.len())?;
-                out.extend_from_slice(part.as_bytes());
-                Ok(())
-            })
-        })
+    pub(crate) fn join<'t>(&self, parts: impl IntoIterator<Item = &'t str> + Clone) -> Sql<&str> {
+        let before = self.used.get();
+        parts
+            .clone()
+            .into_iter()
+            .try_for_each(|part| self.take(part.len()))?;
+        let mut text = collections::String::with_capacity_in(self.used.get() - before, &self.arena);
+        parts.into_iter().for_each(|part| text.push_str(part));
+        Ok(text.into_bump_str())
     }
 
     pub(crate) fn collect(&self, chars: impl IntoIterator<Item = char>) -> Sql<&str> {

@@ -108,28 +108,27 @@ pub fn insert<'a>(
 
 #[inline]
 pub fn lower<'a>(scope: &'a Scope<'_>, text: &str) -> Sql<&'a str> {
-    recase(scope, text, u8::to_ascii_lowercase, str::to_lowercase)
+    recase(scope, text, str::make_ascii_lowercase, str::to_lowercase)
 }
 
 #[inline]
 pub fn upper<'a>(scope: &'a Scope<'_>, text: &str) -> Sql<&'a str> {
-    recase(scope, text, u8::to_ascii_uppercase, str::to_uppercase)
+    recase(scope, text, str::make_ascii_uppercase, str::to_uppercase)
 }
 
 #[inline]
 fn recase<'a>(
     scope: &'a Scope<'_>,
     text: &str,
-    ascii: impl Fn(&u8) -> u8,
+    ascii: impl Fn(&mut str),
     other: fn(&str) -> String,
 ) -> Sql<&'a str> {
-    scope.text(|out| {
-        match text.is_ascii() {
-            true => out.extend(text.as_bytes().iter().map(ascii)),
-            false => out.extend_from_slice(other(text).as_bytes()),
-        }
-        Ok(())
-    })
+    if !text.is_ascii() {
+        return scope.join([&*other(text)]);
+    }
+    let copy = scope.copy(text)?;
+    ascii(copy);
+    Ok(copy)
 }
 
 #[inline]

@@ -152,12 +152,46 @@ fn every_postgres_type_passes_through_a_transform_unaltered() {
            INSERT INTO item VALUES (1, 'NaN', 'infinity', '1 mon 2 s', '{"a": {"b": 1}}', '{1,NULL}', '101', gen_random_uuid(), 'ok', 'x', '::1'),
                                    (2, 1e60, '0001-01-01 BC', NULL, 'null', '{}', NULL, NULL, NULL, NULL, NULL)"#,
     );
-    let target = Database::new(Postgres);
-    Job::copy(&source, "item", &target)
-        .sql("select *, a is null as none, d.a.b as inner from item where id > 0")
-        .run()
-        .copies(2);
-    target.assert_rows("SELECT none, \"inner\" FROM item", &["f|1", "f|NULL"]);
-    target.execute("ALTER TABLE item DROP none, DROP \"inner\"");
-    target.assert_copy_of(&source, "item");
+    let query =
+        r#"Sql { query = "select *, a is null as none, d.a.b as inner from t0 where id > 0" }"#;
+    // With a sink of another format, every cell is decoded.
+    let console = Job::sink_only().printing().sink("plugin_input", "t1");
+    for other in [None, Some(console)] {
+        let target = Database::new(Postgres);
+        let job = chain(Job::copy(&source, "item", &target), &[query]);
+        other.into_iter().fold(job, Job::and).run().succeeds();
+        target.assert_rows("SELECT none, \"inner\" FROM item", &["f|1", "f|NULL"]);
+        target.execute("ALTER TABLE item DROP none, DROP \"inner\"");
+        target.assert_copy_of(&source, "item");
+    }
+}
+
+test_on!(only_the_columns_that_are_computed_with_are_decoded: Postgres, Sqlite);
+fn only_the_columns_that_are_computed_with_are_decoded(server: Server) {
+    let source = Database::with(
+        server,
+        "CREATE TABLE item (id int PRIMARY KEY, a text, b text, c text, d date);
+         INSERT INTO item VALUES (1, 'a', 'b', 'c', '2026-01-31'), (2, NULL, NULL, 'é', NULL),
+                                 (3, 'a', 'b', 'out', NULL)",
+    );
+    let (target, early) = (Database::new(server), Database::new(server));
+    let plugins = [
+        r#"Sql { query = "select id, a as b, b as a, c as e, d from t0" }"#,
+        r#"Sql { query = "select id, upper(a) as a, a as f, b, d from t1 where e <> 'out'" }"#,
+    ];
+    let untouched = Job::sink_only()
+        .writing_to(&early)
+        .sink("plugin_input", "t0");
+    let job = chain(Job::copy(&source, "item", &target), &plugins).and(untouched);
+    job.run().succeeds();
+    target.assert_table("item", &["1|B|b|a|2026-01-31", "2|NULL|NULL|NULL|NULL"]);
+    early.assert_copy_of(&source, "item");
+
+    job.sinkc("emit", &["-o", "crate"]).succeeds();
+    let code = std::fs::read_to_string(job.path("crate/src/item.rs")).unwrap();
+    let passed = code.lines().filter_map(|line| {
+        line.trim()
+            .strip_suffix(": cells.read(sql::Passed::read)?,")
+    });
+    assert_eq!(Vec::from_iter(passed), ["a", "d"]);
 }

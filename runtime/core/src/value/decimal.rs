@@ -14,6 +14,8 @@ pub enum Decimal<'a> {
     /// PostgreSQL's form: 16-bit words for the count of groups, the power of 10,000 of the first
     /// group, the sign and the scale, then the groups of four digits.
     Packed(&'a [u8]),
+    /// `units` over ten to the power of `scale`.
+    Scaled { units: i64, scale: u8 },
 }
 
 impl<'a> Decimal<'a> {
@@ -42,6 +44,7 @@ impl<'a> Decimal<'a> {
         match self {
             Self::Text(text) => special_sign(text).is_none(),
             Self::Packed(words) => word(words, 2) <= NEGATIVE,
+            Self::Scaled { .. } => true,
         }
     }
 
@@ -51,6 +54,7 @@ impl<'a> Decimal<'a> {
         let words = match self {
             Self::Packed(words) => words,
             Self::Text(text) => return units_of_text(text),
+            Self::Scaled { units, scale } => return Some((units.into(), scale.into())),
         };
         let (count, weight) = (
             usize::from(word(words, 0)),
@@ -87,6 +91,9 @@ impl<'a> Decimal<'a> {
     pub fn write_text(self, out: &mut Vec<u8>) {
         let words = match self {
             Self::Text(text) => return out.extend_from_slice(text),
+            Self::Scaled { units, scale } => {
+                return Self::write_units(units.into(), scale.into(), out);
+            }
             Self::Packed(words) => words,
         };
         let (count, weight) = (i32::from(word(words, 0)), i32::from(word(words, 1) as i16));
@@ -114,14 +121,58 @@ impl<'a> Decimal<'a> {
         }
     }
 
-    pub fn write_packed(self, out: &mut Vec<u8>) -> Result<(), Unfit> {
-        let text = match self {
-            Self::Text(text) => text,
-            Self::Packed(words) => {
-                out.extend_from_slice(words);
-                return Ok(());
-            }
+    /// The text of `units` over ten to the power of `scale`.
+    pub fn write_units(units: i128, scale: usize, out: &mut Vec<u8>) {
+        if units < 0 {
+            out.push(b'-');
+        }
+        let (start, mut digits) = (out.len(), itoa::Buffer::new());
+        let digits = match u64::try_from(units.unsigned_abs()) {
+            Ok(units) => digits.format(units),
+            Err(_) => digits.format(units.unsigned_abs()),
         };
+        out.resize(start + (scale + 1).saturating_sub(digits.len()), b'0');
+        out.extend_from_slice(digits.as_bytes());
+        if scale > 0 {
+            out.insert(out.len() - scale, b'.');
+        }
+    }
+
+    #[inline]
+    pub fn write_packed(self, out: &mut Vec<u8>) -> Result<(), Unfit> {
+        match self {
+            Self::Text(text) => return Self::pack_text(text, out),
+            Self::Packed(words) => out.extend_from_slice(words),
+            Self::Scaled { units, scale } => Self::pack_units(units, scale.into(), out),
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn pack_units(units: i64, scale: u16, out: &mut Vec<u8>) {
+        let whole = units.unsigned_abs();
+        // The last group is filled up with zeros.
+        let (mut rest, last) = match scale % 4 {
+            1 => (whole / 10, whole % 10 * 1000),
+            2 => (whole / 100, whole % 100 * 100),
+            3 => (whole / 1000, whole % 1000 * 10),
+            _ => (whole / 10_000, whole % 10_000),
+        };
+        let (mut words, mut first) = ([[0; 2]; 10], 9);
+        words[first] = (last as u16).to_be_bytes();
+        while rest > 0 {
+            first -= 1;
+            words[first] = ((rest % 10_000) as u16).to_be_bytes();
+            rest /= 10_000;
+        }
+        let count = (words.len() - first) as u16;
+        let weight = (count - 1).wrapping_sub(scale.div_ceil(4));
+        let header = [count, weight, if units < 0 { NEGATIVE } else { 0 }, scale];
+        words[first - 4..first].copy_from_slice(&header.map(u16::to_be_bytes));
+        out.extend_from_slice(words[first - 4..].as_flattened());
+    }
+
+    fn pack_text(text: &[u8], out: &mut Vec<u8>) -> Result<(), Unfit> {
         if let Some(sign) = special_sign(text) {
             out.extend([0, 0, sign, 0].into_iter().flat_map(u16::to_be_bytes));
             return Ok(());

@@ -50,13 +50,15 @@ impl Date {
             days.div_euclid(DAYS_PER_CYCLE),
             days.rem_euclid(DAYS_PER_CYCLE) as u32,
         );
-        let year = (day - day / 1460 + day / 36_524 - day / 146_096) / 365;
-        let day = day - (365 * year + year / 4 - year / 100);
+        // In quarters of a day, all centuries have one length, and so have all years of one.
+        let quarters = 4 * day + 3;
+        let (century, quarters) = (quarters / 146_097, (quarters % 146_097) | 3);
+        let (year, day) = (100 * century + quarters / 1461, quarters % 1461 / 4);
         let from_march = (5 * day + 2) / 153;
-        let month = (from_march + 2) % 12 + 1;
+        let is_next_year = from_march >= 10;
         Self {
-            year: (cycle * 400 + i64::from(year) + i64::from(month <= 2)) as i32,
-            month: month as u8,
+            year: (cycle * 400 + i64::from(year + u32::from(is_next_year))) as i32,
+            month: (from_march + 3 - 12 * u32::from(is_next_year)) as u8,
             day: (day - (153 * from_march + 2) / 5 + 1) as u8,
         }
     }
