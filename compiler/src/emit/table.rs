@@ -18,6 +18,9 @@ use crate::transform::{Output, Step};
 
 /// The connectors that write the very cells that they read.
 const SYMMETRIC: [&str; 2] = ["postgres", "sqlite"];
+/// The one of them whose cells are also the same after decoding. SQLite has many spellings of a
+/// date, and a key must not change its own with the job's sinks or conditions.
+const CANONICAL: &str = "postgres";
 
 struct Module {
     /// The source's first.
@@ -62,7 +65,9 @@ pub fn module(plan: &Plan, index: usize, flow: &Flow, name: &Ident) -> Result<Ve
     };
     let passed = passed(&first.fields, &flow.stages);
     let mut rows = vec![first];
-    if !flow.stages.is_empty() && table.targets.iter().all(is_alike) && passed.contains(&true) {
+    let may_pass = source.is_some_and(|source| source.connector == CANONICAL)
+        && table.targets.iter().all(is_alike);
+    if may_pass && !flow.stages.is_empty() && passed.contains(&true) {
         let mut input = rows[0].passing(&passed);
         input.add_reader(source);
         rows.push(input);

@@ -2,7 +2,7 @@
 
 use std::cell::{Cell, RefCell};
 
-use bumpalo::{Bump, collections};
+use bumpalo::Bump;
 use sinkc_runtime::rows::MAX_ROW_BYTES;
 use sinkc_runtime::value::text::read;
 
@@ -13,6 +13,8 @@ pub struct Scope<'a> {
     literals: &'a [String],
     arena: Bump,
     draft: RefCell<Vec<u8>>,
+    /// For what is put together from texts, and so needs no check that it is UTF-8.
+    text_draft: RefCell<String>,
     /// The bytes computed for this change, and for those before it.
     used: Cell<usize>,
     earlier: usize,
@@ -24,6 +26,7 @@ impl<'a> Scope<'a> {
             literals,
             arena: Bump::new(),
             draft: RefCell::default(),
+            text_draft: RefCell::default(),
             used: Cell::new(0),
             earlier: 0,
         }
@@ -86,22 +89,27 @@ impl<'a> Scope<'a> {
     }
 
     #[inline]
-    pub(crate) fn join<'t>(&self, parts: impl IntoIterator<Item = &'t str> + Clone) -> Sql<&str> {
-        let before = self.used.get();
-        parts
-            .clone()
-            .into_iter()
-            .try_for_each(|part| self.take(part.len()))?;
-        let mut text = collections::String::with_capacity_in(self.used.get() - before, &self.arena);
-        parts.into_iter().for_each(|part| text.push_str(part));
-        Ok(text.into_bump_str())
+    fn compose(&self, write: impl FnOnce(&mut String) -> Sql<()>) -> Sql<&str> {
+        let mut draft = self.text_draft.borrow_mut();
+        draft.clear();
+        write(&mut draft)?;
+        Ok(self.copy(&draft)?)
+    }
+
+    #[inline]
+    pub(crate) fn join<'t>(&self, parts: impl IntoIterator<Item = &'t str>) -> Sql<&str> {
+        self.compose(|out| {
+            parts.into_iter().try_for_each(|part| {
+                self.has_room(out.len() + part.len())?;
+                out.push_str(part);
+                Ok(())
+            })
+        })
     }
 
     pub(crate) fn collect(&self, chars: impl IntoIterator<Item = char>) -> Sql<&str> {
-        self.text(|out| {
-            for c in chars {
-                out.extend_from_slice(c.encode_utf8(&mut [0; 4]).as_bytes());
-            }
+        self.compose(|out| {
+            out.extend(chars);
             Ok(())
         })
     }

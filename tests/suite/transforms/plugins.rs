@@ -166,15 +166,30 @@ fn every_postgres_type_passes_through_a_transform_unaltered() {
     }
 }
 
-test_on!(only_the_columns_that_are_computed_with_are_decoded: Postgres, Sqlite);
-fn only_the_columns_that_are_computed_with_are_decoded(server: Server) {
+#[test]
+fn a_repair_spells_a_sqlite_key_as_the_run_did() {
     let source = Database::with(
-        server,
+        Sqlite,
+        "CREATE TABLE item (at datetime PRIMARY KEY, label text);
+         INSERT INTO item VALUES ('2026-01-31T10:00:00', 'a')",
+    );
+    let target = Database::new(Sqlite);
+    let job = Job::copy(&source, "item", &target).sql("select at, upper(label) as label from item");
+    job.run().copies(1);
+    source.execute("UPDATE item SET label = 'b'");
+    job.sinkc("verify", &["--repair"]).succeeds();
+    target.assert_rows("SELECT label FROM item", &["B"]);
+}
+
+#[test]
+fn only_the_columns_that_are_computed_with_are_decoded() {
+    let source = Database::with(
+        Postgres,
         "CREATE TABLE item (id int PRIMARY KEY, a text, b text, c text, d date);
          INSERT INTO item VALUES (1, 'a', 'b', 'c', '2026-01-31'), (2, NULL, NULL, 'é', NULL),
                                  (3, 'a', 'b', 'out', NULL)",
     );
-    let (target, early) = (Database::new(server), Database::new(server));
+    let (target, early) = (Database::new(Postgres), Database::new(Postgres));
     let plugins = [
         r#"Sql { query = "select id, a as b, b as a, c as e, d from t0" }"#,
         r#"Sql { query = "select id, upper(a) as a, a as f, b, d from t1 where e <> 'out'" }"#,
