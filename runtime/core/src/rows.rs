@@ -346,12 +346,13 @@ impl RowWriter<'_> {
         let column = self.column;
         self.column += 1;
         let bytes = &mut self.batch.bytes;
+        let start = bytes.len();
         bytes.extend_from_slice(&(-1_i32).to_be_bytes());
         let Some(value) = value else { return Ok(()) };
-        let start = bytes.len();
         write(value, bytes).map_err(|reason| CellError::at(column, reason))?;
-        let length = bytes.len() - start;
-        bytes[start - 4..start].copy_from_slice(&(length as i32).to_be_bytes());
+        if let Some((length, cell)) = bytes[start..].split_first_chunk_mut() {
+            *length = (cell.len() as i32).to_be_bytes();
+        }
         Ok(())
     }
 

@@ -64,6 +64,13 @@ impl Exact {
 
     #[inline(always)]
     pub fn of(decimal: Decimal<'_>) -> Sql<Self> {
+        match decimal.small_units() {
+            Some((units, scale)) => Ok(Self::new(units.into(), scale.into())),
+            None => Self::of_any(decimal),
+        }
+    }
+
+    fn of_any(decimal: Decimal<'_>) -> Sql<Self> {
         if !decimal.is_finite() {
             return Err(unfit(
                 "a decimal that is NaN or infinite cannot be computed with",
@@ -147,7 +154,10 @@ impl Exact {
     /// from the last unit that is kept, whether to go one unit away from zero.
     #[inline]
     pub fn cut(self, places: i64, step: impl Fn(i128, i128) -> bool) -> Sql<Self> {
-        let places = places.clamp(-40, self.scale.into());
+        if places >= self.scale.into() {
+            return Ok(self);
+        }
+        let places = places.max(-40);
         let unit = POWERS.get((i64::from(self.scale) - places) as usize);
         let unit = unit.copied().unwrap_or(i128::MAX);
         let (kept, rest) = match (i64::try_from(self.units), i64::try_from(unit)) {

@@ -49,43 +49,51 @@ impl<'a> Decimal<'a> {
     }
 
     /// A finite one as a whole number and its scale. Zeros at the end go if that would overflow.
-    #[inline(always)]
     pub fn units(self) -> Option<(i128, u32)> {
-        let words = match self {
-            Self::Packed(words) => words,
-            Self::Text(text) => return units_of_text(text),
-            Self::Scaled { units, scale } => return Some((units.into(), scale.into())),
-        };
-        let (count, weight) = (
-            usize::from(word(words, 0)),
-            i32::from(word(words, 1) as i16),
-        );
-        let (scale, places) = (i32::from(word(words, 3)), 4 * (count as i32 - 1 - weight));
-        // Most fit 64 bits, with which division is quick.
-        if count > 4 || !(-3..=2).contains(&(scale - places)) {
-            return self.units_by_way_of_text();
+        if let Self::Text(text) = self {
+            return units_of_text(text);
         }
-        let groups = (0..count).fold(0, |sum, at| sum * 10_000 + i64::from(word(words, 4 + at)));
-        // Spelt out, since dividing by a constant is quicker still.
-        let units = match scale - places {
-            -3 => groups / 1000,
-            -2 => groups / 100,
-            -1 => groups / 10,
-            more => groups * 10_i64.pow(more as u32),
-        };
-        let units = if word(words, 2) == NEGATIVE {
-            -units
-        } else {
-            units
-        };
-        Some((units.into(), scale as u32))
-    }
-
-    #[cold]
-    fn units_by_way_of_text(self) -> Option<(i128, u32)> {
         let mut text = Vec::new();
         self.write_text(&mut text);
         units_of_text(&text)
+    }
+
+    /// The same, quickly, for those that need no parsing and have few digits.
+    #[inline(always)]
+    pub fn small_units(self) -> Option<(i64, u16)> {
+        let words = match self {
+            Self::Packed(words) => words,
+            Self::Scaled { units, scale } => return Some((units, scale.into())),
+            Self::Text(_) => return None,
+        };
+        let four =
+            |bytes: &[u8; 8]| [0, 2, 4, 6].map(|at| u16::from_be_bytes([bytes[at], bytes[at + 1]]));
+        let [count, weight, sign, scale] = four(words.first_chunk()?);
+        let last = four(words.last_chunk()?).map(i64::from);
+        let groups = match (count, last) {
+            (1, [.., d]) => d,
+            (2, [.., c, d]) => c * 10_000 + d,
+            (3, [_, b, c, d]) => (b * 10_000 + c) * 10_000 + d,
+            (4, [a, b, c, d]) => ((a * 10_000 + b) * 10_000 + c) * 10_000 + d,
+            (0, _) => 0,
+            _ => return None,
+        };
+        let places = 4 * (i32::from(count) - 1 - i32::from(weight as i16));
+        // Spelt out, since dividing by a constant is quick.
+        let units = match i32::from(scale) - places {
+            -3 => groups / 1000,
+            -2 => groups / 100,
+            -1 => groups / 10,
+            0 => groups,
+            1 => groups * 10,
+            2 => groups * 100,
+            _ => return None,
+        };
+        match sign {
+            0 => Some((units, scale)),
+            NEGATIVE => Some((-units, scale)),
+            _ => None,
+        }
     }
 
     pub fn write_text(self, out: &mut Vec<u8>) {
