@@ -10,6 +10,7 @@ mod binaries;
 mod bridge;
 mod cache;
 mod changes;
+mod checks;
 mod codecs;
 mod commands;
 mod conformance;

@@ -1,0 +1,1 @@
+//! A stream from MySQL or MariaDB knows that its binlog is whole.

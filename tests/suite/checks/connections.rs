@@ -1,0 +1,1 @@
+//! A connection reaches the server that the URL means, and leaves nothing behind.

@@ -1,0 +1,1 @@
+//! Two different source rows never become one target row in silence.

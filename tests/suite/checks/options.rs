@@ -1,0 +1,1 @@
+//! An option that changes which rows or values arrive is honoured or refused.

@@ -1,0 +1,1 @@
+//! A reader gets each row once, from one moment, or is refused.

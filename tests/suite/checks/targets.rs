@@ -1,0 +1,1 @@
+//! A target stores what it is sent, or the job stops.

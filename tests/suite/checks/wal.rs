@@ -1,0 +1,1 @@
+//! A stream from PostgreSQL knows that its log is whole.

@@ -1,0 +1,1 @@
+//! `verify` finds a wrong table whatever made it so.
