@@ -198,6 +198,9 @@ pub struct LogPosition {
     /// How many of the next events are dealt with. On PostgreSQL, the changes of a transaction that
     /// came before a change of schema; on MySQL, definitions of tables from before the first run.
     pub skip: u64,
+    /// What identifies the log and its filters, in the connector's own words.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub history: Option<String>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
