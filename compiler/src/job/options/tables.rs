@@ -243,6 +243,8 @@ pub static JDBC_SINK: Section = Section {
         setting("transaction_timeout_sec", Int(-1, INT_MAX), "How long an XA transaction may stay open; -1 is for ever.").or("-1"),
         setting("error_table", Text, "sinkc's own. Bad rows go into this table, and the job goes on."),
         setting("max_errors", COUNT, "sinkc's own. The most rows that a run puts into `error_table`.").or("1000"),
+        setting("allow_rounding", Bool, "sinkc's own. Lets an existing column round numbers and times that have more digits than it keeps. Otherwise such a row is a bad row.").or("false"),
+        setting("target_triggers", Choice(&["REFUSE", "FIRE", "SKIP"]), "sinkc's own. What to do about a target's triggers and rules that could change or swallow a write: stop and name them, let them fire, or skip them where the server allows it.").or("REFUSE"),
     ], SINK],
     ignored: &["parallelism", "multi_table_sink_replica", "connection.pool.size", "connect_timeout_ms", "socket_timeout_ms"],
 };

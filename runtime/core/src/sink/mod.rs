@@ -23,7 +23,7 @@ pub use console::Console;
 pub use crew::{Crew, WriterHandle};
 pub use feed::Feed;
 pub use naming::Upstream;
-pub use options::{DataMode, Options, SchemaMode};
+pub use options::{DataMode, Options, SchemaMode, Triggers};
 pub use order::{Wave, waves};
 pub use survey::{Start, Survey};
 pub use target::{Method, Target, bind};

@@ -22,6 +22,14 @@ pub enum DataMode {
     Custom,
 }
 
+/// What to do about a target's triggers and rules that could change or swallow a write.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Triggers {
+    Refuse,
+    Fire,
+    Skip,
+}
+
 #[derive(Debug, Clone)]
 pub struct Options {
     pub schema_mode: SchemaMode,
@@ -36,6 +44,9 @@ pub struct Options {
     pub max_retries: u32,
     pub transaction_timeout: Option<Duration>,
     pub max_errors: u64,
+    /// An existing column may round a value that has more digits than it keeps.
+    pub allow_rounding: bool,
+    pub triggers: Triggers,
 }
 
 impl Options {
@@ -52,6 +63,11 @@ impl Options {
             ("DROP_DATA", DataMode::Drop),
             ("ERROR_WHEN_DATA_EXISTS", DataMode::ErrorIfRows),
             ("CUSTOM_PROCESSING", DataMode::Custom),
+        ];
+        let triggers = [
+            ("REFUSE", Triggers::Refuse),
+            ("FIRE", Triggers::Fire),
+            ("SKIP", Triggers::Skip),
         ];
         let checkpoint_interval = values.scope("env").milliseconds("checkpoint.interval")?;
         let intervals = [
@@ -71,6 +87,8 @@ impl Options {
             max_retries: settings.positive("max_retries")?.unwrap_or(0).min(1 << 20) as u32,
             transaction_timeout: settings.seconds("transaction_timeout_sec")?,
             max_errors: settings.count("max_errors")?.unwrap_or(1000),
+            allow_rounding: settings.flag("allow_rounding")?.unwrap_or(false),
+            triggers: settings.choice("target_triggers", &triggers)?,
         };
         if options.data_mode == DataMode::Custom {
             settings.required("custom_sql")?;
