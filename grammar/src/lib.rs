@@ -15,6 +15,8 @@ pub use tree::{Field, Include, Member, Part, Span, Value};
 
 /// The most bytes that a job file may have.
 pub const MAX_FILE_BYTES: usize = 16 << 20;
+/// The most words and punctuation marks, each of which may take several hundred bytes as a node.
+pub const MAX_TOKENS: usize = 1_000_000;
 /// The most levels of nesting. The rule `too_deep` has the same number.
 pub const MAX_DEPTH: usize = 64;
 
@@ -54,6 +56,17 @@ impl Parsed {
 pub fn parse(text: &str, syntax: Syntax) -> Parsed {
     if text.len() > MAX_FILE_BYTES {
         return Parsed::refused(Mistake::TooLarge);
+    }
+    let is_word = |byte: &u8| byte.is_ascii_alphanumeric() || !byte.is_ascii();
+    let tokens = text
+        .as_bytes()
+        .chunk_by(|one, next| is_word(one) && is_word(next) || *one == b' ' && *next == b' ');
+    if tokens
+        .filter(|token| token[0] != b' ')
+        .nth(MAX_TOKENS)
+        .is_some()
+    {
+        return Parsed::refused(Mistake::TooManyTokens);
     }
     let rule = match syntax {
         Syntax::Hocon | Syntax::Json => Rule::hocon,

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::{MAX_DEPTH, MAX_FILE_BYTES, Span};
+use crate::{MAX_DEPTH, MAX_FILE_BYTES, MAX_TOKENS, Span};
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Problem {
@@ -13,6 +13,7 @@ pub struct Problem {
 #[derive(Debug, Clone, PartialEq)]
 pub enum Mistake {
     TooLarge,
+    TooManyTokens,
     TooDeep,
     UnclosedBrace,
     UnclosedBracket,
@@ -87,6 +88,12 @@ impl fmt::Display for Mistake {
             Self::TooLarge => {
                 let limit = MAX_FILE_BYTES >> 20;
                 return write!(f, "the file is over the size limit of {limit} MiB");
+            }
+            Self::TooManyTokens => {
+                return write!(
+                    f,
+                    "the file is over the limit of {MAX_TOKENS} words and punctuation marks"
+                );
             }
             Self::TooDeep => {
                 return write!(f, "this is over the nesting limit of {MAX_DEPTH} levels");

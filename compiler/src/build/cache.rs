@@ -1,4 +1,4 @@
-//! Binaries by the hash of their source, and the one workspace in which they are all built.
+//! Binaries by the hash of their source, flags and toolchain, and the one workspace in which they are all built.
 
 use std::fs::{self, File, TryLockError};
 use std::io;
@@ -16,15 +16,15 @@ const USUAL_MEGABYTES: u64 = 1000;
 
 /// The path of the job's binary, which is built unless it is there. `triple` is cargo's `--target`.
 pub fn binary(job: &JobCrate, triple: Option<&str>) -> Result<PathBuf> {
-    let mut hasher = Sha256::new();
+    let (root, mut hasher) = (root()?, Sha256::new());
     hasher.update(triple.unwrap_or_default());
+    hasher.update(cargo::configuration(&root));
     for (path, bytes) in workspace::files(job, "job")? {
         hasher.update(format!("{} {}\n", path.display(), bytes.len()));
         hasher.update(bytes);
     }
     // With a name of its own, cargo cannot take it for the job that was built before.
     let package = format!("job-{}", hex::encode(&hasher.finalize()[..16]));
-    let root = root()?;
     let binary = root.join("bin").join(&package);
     // Its time says when it was last used. A cache that cannot be written to still serves.
     let _ = File::open(&binary).and_then(|file| file.set_modified(SystemTime::now()));

@@ -1,5 +1,6 @@
 //! Runs cargo.
 
+use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{self, BufRead, BufReader};
 use std::path::{Path, PathBuf};
@@ -35,6 +36,35 @@ pub fn version() -> io::Result<String> {
     }
 }
 
+/// What shapes a binary that is built under `root`, beside its source.
+pub fn configuration(root: &Path) -> Vec<u8> {
+    const VARIABLES: &str = "RUSTFLAGS RUSTC CARGO_ENCODED_RUSTFLAGS CARGO_BUILD_RUST CARGO_BUILD_TARGET \
+        CARGO_PROFILE_RELEASE_ CARGO_TARGET_ CC CFLAGS TARGET_CC TARGET_CFLAGS";
+    let shapes = |name: &str| {
+        VARIABLES
+            .split_whitespace()
+            .any(|own| name.starts_with(own))
+            && !name.ends_with("_DIR")
+    };
+    let variables =
+        BTreeMap::from_iter(std::env::vars_os().filter(|own| own.0.to_str().is_some_and(shapes)));
+    let folders = root
+        .ancestors()
+        .map(|folder| folder.join(".cargo"))
+        .chain(home());
+    let files = folders
+        .flat_map(|folder| ["config", "config.toml"].map(|name| std::fs::read(folder.join(name))));
+    // Where there is no cargo, the build says so.
+    let facts = format!("{}{variables:?}", version().unwrap_or_default());
+    facts.bytes().chain(files.flatten().flatten()).collect()
+}
+
+fn home() -> Option<PathBuf> {
+    std::env::var_os("CARGO_HOME")
+        .map(PathBuf::from)
+        .or_else(|| Some(dirs::home_dir()?.join(".cargo")))
+}
+
 /// Returns the path of the executable. Cargo holds `lock` too, in case it outlives this process.
 pub fn build(
     folder: &Path,
@@ -54,9 +84,7 @@ pub fn build(
         .arg(target);
     cargo.args(triple.map(|triple| format!("--target={triple}")));
     // The binary would otherwise name the folders of whoever built it.
-    let home = std::env::var_os("CARGO_HOME")
-        .map(PathBuf::from)
-        .or_else(|| Some(dirs::home_dir()?.join(".cargo")));
+    let home = home();
     let remaps = [(home.as_deref(), "cargo"), (Some(target), "target")].into_iter();
     let flags = remaps
         .filter_map(|(path, name)| Some(format!("--remap-path-prefix={}={name}", path?.display())));

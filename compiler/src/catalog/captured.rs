@@ -26,11 +26,22 @@ pub async fn describe(
         let met = stored.iter().map(|table| table.name.clone());
         names.extend(met.filter(|name| wanted.follows_schema && matches(name)));
     }
+    let is_folded = |name: &&TableName| **name != name.folded() && name.schema.is_none();
+    let folds_case = match names.iter().find(is_folded) {
+        Some(name) => connection
+            .describe_table(name)
+            .await?
+            .is_some_and(|found| found.table.name.folded() == found.table.name),
+        None => false,
+    };
     let met = |name: &TableName| {
-        stored
-            .iter()
-            .copied()
-            .find(|table| name.stands_for(&table.name))
+        let find = |name: &TableName| {
+            stored
+                .iter()
+                .copied()
+                .find(|table| name.stands_for(&table.name))
+        };
+        find(name).or_else(|| find(&name.folded()).filter(|_| folds_case))
     };
     let new = BTreeSet::from_iter(names.iter().filter(|name| met(name).is_none()).cloned());
     let found = connection.describe_tables(&new).await?;

@@ -17,6 +17,11 @@ use super::{
 const SYNTAX: Syntax = Syntax::POSTGRES;
 const MOST_CHARS: u32 = 10 << 20;
 
+const TIMEOUTS: &str =
+    "'statement_timeout', 'idle_in_transaction_session_timeout', 'transaction_timeout'";
+/// Without it, a query fails where a policy would hide rows.
+const ROW_SECURITY: &str = "'row_security'";
+
 pub const ON_CONFLICT: &str =
     "ON CONFLICT ({key}) {updated?DO UPDATE SET {updated|, |{name} = EXCLUDED.{name}}|DO NOTHING}";
 
@@ -68,7 +73,10 @@ impl Dialect for Postgres {
     fn source(&self) -> Database {
         Database {
             connector: self.connector().name().to_owned(),
-            syntax: Syntax { case: self.case, ..SYNTAX },
+            syntax: Syntax {
+                case: self.case,
+                ..SYNTAX
+            },
             codes: Codes {
                 lock_waits: "40P01 55P03".to_owned(),
                 // A broken connection, a serialization failure, a restart, too many connections.
@@ -78,18 +86,16 @@ impl Dialect for Postgres {
             },
             limit_lock_waits: Some("SET lock_timeout = '5s'".to_owned()),
             create_ledger: Some(ledger_table("text", "")),
- commits: self.commits,
- has_locks: true,
- profile: None,
-            session: strings(&[&[
-                "SET TimeZone = 'UTC'; SET DateStyle = 'ISO'; SET IntervalStyle = 'postgres'; \
-                 SET extra_float_digits = 3; SET bytea_output = 'hex'; SET standard_conforming_strings = on",
-            ], self.session].concat()),
+            commits: self.commits,
+            has_locks: true,
+            profile: None,
+            session: self.session(&[TIMEOUTS, ROW_SECURITY]),
         }
     }
 
     fn sink(&self, _: &[&Type]) -> Database {
         let mut database = self.source();
+        database.session = self.session(&[TIMEOUTS]);
         // A commit that the server may yet lose would leave a gap behind later ones.
         let durable = "SELECT set_config('synchronous_commit', 'local', false) \
                        WHERE current_setting('synchronous_commit') = 'off'";
@@ -226,6 +232,17 @@ impl Dialect for Postgres {
 }
 
 impl Postgres {
+    /// As pg_dump does, it turns these settings off. The URL's `options` overrule that.
+    fn session(&self, off: &[&str]) -> Vec<String> {
+        let formats = "SET TimeZone = 'UTC'; SET DateStyle = 'ISO'; SET IntervalStyle = 'postgres'; \
+                       SET extra_float_digits = 3; SET bytea_output = 'hex'; SET standard_conforming_strings = on";
+        let off = format!(
+            "SELECT set_config(name, '0', false) FROM pg_settings WHERE name IN ({}) AND source <> 'client'",
+            off.join(", ")
+        );
+        strings(&[&[formats, &off], self.session].concat())
+    }
+
     fn column_type(&self, blueprint: &mut Blueprint<'_>, column: &Column, ty: &Type) -> String {
         let keeps_native = blueprint.keeps_native(self, column, ty);
         let sql = if keeps_native {

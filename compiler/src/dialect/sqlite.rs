@@ -69,7 +69,7 @@ impl Dialect for Sqlite {
             insert_missing: format!("{into}\nSELECT {{columns|, |{{value}}}}\nWHERE NOT EXISTS (SELECT 1 FROM {{table}} WHERE {same_key})").into(),
             delete: format!("DELETE FROM {{table}} WHERE {same_key}").into(),
             delete_equal: Some("DELETE FROM {table} WHERE _rowid_ = (\n  SELECT _rowid_ FROM {table} \
-                WHERE {columns| AND |{name} IS {value} COLLATE BINARY} LIMIT 1\n)"
+                WHERE {columns| AND |{name} IS {value} COLLATE BINARY}\n  ORDER BY {columns| + |(typeof({name}) <> typeof({value}))} LIMIT 1\n)"
                 .into()),
             delete_all: "DELETE FROM {table}".into(),
             drop_index: Some("DROP INDEX".into()),

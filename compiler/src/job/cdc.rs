@@ -7,7 +7,7 @@ use sinkc_runtime::sql::Syntax;
 
 use super::loader::Loader;
 use super::options::{Options, tables};
-use super::{CdcSource, KeyOverride, SourceKind, jdbc};
+use super::{CdcSource, ColumnList, KeyOverride, SourceKind, jdbc};
 use crate::diagnostics::Spanned;
 
 pub fn mysql(loader: &mut Loader, options: &Options) -> Option<SourceKind> {
@@ -82,6 +82,7 @@ fn source(
         hints,
         span,
         wanted,
+        column_list: column_list(loader, options),
         keys: key_overrides(loader, options, syntax),
         is_endless: is_endless && options.choice("startup.mode") != Some("snapshot-only"),
         int_type_narrowing: false,
@@ -102,6 +103,35 @@ fn table_name(
     parsed
         .map_err(|error| _ = loader.error(written.span, error))
         .ok()
+}
+
+fn column_list(loader: &mut Loader, options: &Options) -> Option<ColumnList> {
+    let lists =
+        ["include", "exclude"].map(|kind| options.known(&format!("debezium.column.{kind}.list")));
+    let (list, includes) = match lists {
+        [Some(_), Some(second)] => {
+            loader.error(
+                second.span,
+                "give either the columns to include or those to exclude",
+            );
+            return None;
+        }
+        [first, second] => (first.or(second)?, first.is_some()),
+    };
+    let patterns = Vec::from_iter(
+        list.to_list()?
+            .into_iter()
+            .map(|item| item.value.trim().to_owned()),
+    );
+    let pattern = regex_lite::Regex::new(&format!("(?i)^(?:{})$", patterns.join("|")));
+    let pattern = pattern.map_err(|error| {
+        _ = loader.error(list.span, format!("this is no regular expression: {error}"))
+    });
+    Some(ColumnList {
+        pattern: pattern.ok()?,
+        includes,
+        span: list.span,
+    })
 }
 
 fn key_overrides(loader: &mut Loader, options: &Options, syntax: &Syntax) -> Vec<KeyOverride> {

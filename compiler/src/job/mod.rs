@@ -34,7 +34,7 @@ use crate::language::read_from_disk;
 
 /// `None` if the job has mistakes, all of which are then in `diagnostics`.
 pub fn load(path: &Path, variables: Variables, diagnostics: &mut Diagnostics) -> Option<Job> {
-    loader::load(path, &read_from_disk, variables, diagnostics)
+    loader::load(path, &read_from_disk(path), variables, diagnostics)
 }
 
 pub struct Job {
@@ -114,8 +114,17 @@ pub struct CdcSource {
     pub span: Span,
     pub wanted: Wanted,
     pub keys: Vec<KeyOverride>,
+    pub column_list: Option<ColumnList>,
     pub is_endless: bool,
     pub int_type_narrowing: bool,
+}
+
+/// Debezium's `column.include.list` or `column.exclude.list`.
+#[derive(Debug)]
+pub struct ColumnList {
+    pub pattern: regex_lite::Regex,
+    pub includes: bool,
+    pub span: Span,
 }
 
 /// An entry of `table-names-config`.

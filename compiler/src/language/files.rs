@@ -10,13 +10,18 @@ use crate::diagnostics::{Diagnostics, FileId, Span};
 /// Gives the bytes of a job file, or of one that it includes.
 pub type Read<'a> = &'a dyn Fn(&Path) -> io::Result<Vec<u8>>;
 
-/// Stops just past the size limit.
-pub fn read_from_disk(path: &Path) -> io::Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    let file = std::fs::File::open(path)?;
-    file.take(MAX_FILE_BYTES as u64 + 1)
-        .read_to_end(&mut bytes)?;
-    Ok(bytes)
+/// Reads just past the size limit. Only the `job` itself may be a pipe, which could wait for ever.
+pub fn read_from_disk(job: &Path) -> impl Fn(&Path) -> io::Result<Vec<u8>> {
+    move |path| {
+        if path != job && !std::fs::metadata(path)?.is_file() {
+            return Err(io::Error::other("it is no regular file"));
+        }
+        let mut bytes = Vec::new();
+        let file = std::fs::File::open(path)?;
+        file.take(MAX_FILE_BYTES as u64 + 1)
+            .read_to_end(&mut bytes)?;
+        Ok(bytes)
+    }
 }
 
 pub struct File {

@@ -42,7 +42,7 @@ pub fn config_json(
 ) -> Option<String> {
     config::json(
         path,
-        &read_from_disk,
+        &read_from_disk(path),
         &mut Scope::new(variables, diagnostics),
     )
 }

@@ -148,6 +148,9 @@ impl Branch {
                     native: type_name(&value.ty),
                     ty: value.ty.clone(),
                     collation: None,
+                    not_null: false,
+                    generated: false,
+                    is_withheld: false,
                     select: None,
                 };
                 (
@@ -189,21 +192,12 @@ impl Branch {
             .iter()
             .map(successor)
             .collect::<Option<Vec<_>>>();
-        let key = format!("the key of {} ({})", old.name, old.primary_key.join(", "));
-        match (&primary_key, renamed(&old.primary_key)) {
-            (None, _) => {
-                _ = diagnostics.warning(
-                    span,
-                    format!("this leaves out {key}, so a sink needs `primary_keys` to upsert"),
-                )
-            }
-            (_, None) => {
-                _ = diagnostics.warning(
-                    span,
-                    format!("this alters {key}, so rows that get equal values are one row"),
-                )
-            }
-            _ => {}
+        if primary_key.is_none() {
+            let key = format!("the key of {} ({})", old.name, old.primary_key.join(", "));
+            diagnostics.warning(
+                span,
+                format!("this leaves out {key}, so a sink needs `primary_keys` to upsert"),
+            );
         }
         let table = Table {
             columns,

@@ -6,7 +6,7 @@ use sinkc_runtime::schema::{Table, TableName};
 use super::tables::{Upstream, check_columns, held_keys, table_plan, type_of};
 use crate::diagnostics::Diagnostics;
 use crate::dialect::Dialect;
-use crate::job::{CdcSource, KeyOverride};
+use crate::job::{CdcSource, ColumnList, KeyOverride};
 
 pub fn tables(
     source: usize,
@@ -21,16 +21,19 @@ pub fn tables(
         error.help("run `sinkc lock` again");
         return Vec::new();
     };
-    for key in cdc.keys.iter().filter(|key| !has(found, &key.table)) {
+    for key in cdc
+        .keys
+        .iter()
+        .filter(|key| !has(found, &key.table) && !has(found, &key.table.folded()))
+    {
         diagnostics.error(key.span, format!("{} is not captured", key.table));
     }
     let upstream = |schema: &Table| {
         let mut table = schema.clone();
-        if let Some(key) = cdc
-            .keys
-            .iter()
-            .find(|key| key.table.stands_for(&schema.name))
-        {
+        if let Some(key) = cdc.keys.iter().find(|key| {
+            key.table.stands_for(&schema.name)
+                || !has(found, &key.table) && key.table.folded().stands_for(&schema.name)
+        }) {
             override_key(&mut table, key, diagnostics);
         }
         let types = Vec::from_iter(
@@ -42,7 +45,7 @@ pub fn tables(
         let origin = Origin::Capture {
             schema: schema.clone(),
         };
-        let upstream = Upstream {
+        let mut upstream = Upstream {
             plan: table_plan(source, origin, &table, &types, Some(dialect)),
             label: table.name.table.clone(),
             table,
@@ -54,9 +57,46 @@ pub fn tables(
             span: cdc.span,
         };
         check_columns(&upstream, diagnostics);
+        if let Some(list) = &cdc.column_list {
+            withhold(&mut upstream, list, diagnostics);
+        }
         upstream
     };
-    found.iter().map(upstream).collect()
+    let tables = Vec::from_iter(found.iter().map(upstream));
+    let mut columns = tables.iter().flat_map(|table| &table.plan.columns);
+    if let Some(list) = cdc
+        .column_list
+        .as_ref()
+        .filter(|list| !list.includes && !columns.any(|own| own.is_withheld))
+    {
+        let error = diagnostics.error(
+            list.span,
+            "this matches no column, so none would be left out",
+        );
+        error.help("write each as `db.table.column`, or on PostgreSQL `schema.table.column`");
+    }
+    tables
+}
+
+/// Marks the columns that the list leaves out.
+fn withhold(
+    Upstream { table, plan, .. }: &mut Upstream,
+    list: &ColumnList,
+    diagnostics: &mut Diagnostics,
+) {
+    let name = &table.name;
+    let namespace = name
+        .schema
+        .as_ref()
+        .or(name.database.as_ref())
+        .map_or("", String::as_str);
+    for column in &mut plan.columns {
+        let whole = format!("{namespace}.{}.{}", name.table, column.name);
+        column.is_withheld = list.pattern.is_match(&whole) != list.includes;
+    }
+    if plan.columns.iter().all(|column| column.is_withheld) {
+        diagnostics.error(list.span, format!("this leaves no column of {name}"));
+    }
 }
 
 fn has(tables: &[Table], name: &TableName) -> bool {
@@ -65,11 +105,18 @@ fn has(tables: &[Table], name: &TableName) -> bool {
 
 /// Whether these may be the source's tables, rather than those of a job since edited.
 fn agrees(cdc: &CdcSource, found: &[Table]) -> bool {
-    let all_match = cdc
-        .wanted
-        .matcher()
-        .is_ok_and(|matches| found.iter().all(|table| matches(&table.name)));
-    all_match && cdc.wanted.names.iter().all(|name| has(found, name))
+    let (names, Ok(matches)) = (&cdc.wanted.names, cdc.wanted.matcher()) else {
+        return false;
+    };
+    // A server that folds case has found the tables under other spellings.
+    let is_found_as =
+        |name: &TableName, table: &Table| name.folded().stands_for(&table.name.folded());
+    let is_wanted =
+        |table: &Table| matches(&table.name) || names.iter().any(|name| is_found_as(name, table));
+    found.iter().all(is_wanted)
+        && names
+            .iter()
+            .all(|name| found.iter().any(|table| is_found_as(name, table)))
 }
 
 fn override_key(table: &mut Table, key: &KeyOverride, diagnostics: &mut Diagnostics) {

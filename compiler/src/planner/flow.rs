@@ -46,7 +46,18 @@ impl Outputs {
     ) -> Option<Self> {
         let mut outputs = Self(vec![Vec::new(); job.sources.len()]);
         for (root, table) in tables.iter().enumerate() {
-            outputs.0[table.plan.source].push(Branch::of(root, table));
+            let mut branch = Branch::of(root, table);
+            if let Some(step) = without_withheld(table) {
+                advance(
+                    &mut branch,
+                    &job.sources[table.plan.source].id,
+                    step,
+                    table.span,
+                    flows,
+                    diagnostics,
+                );
+            }
+            outputs.0[table.plan.source].push(branch);
         }
         for own in &job.transforms {
             let inputs = outputs.read_by(&own.inputs, own.span, diagnostics);
@@ -151,17 +162,50 @@ fn apply(
         table: &branch.upstream.table,
         types: &branch.upstream.types,
     };
-    let stages = &mut flows[branch.root].stages;
     for step in transform::steps(rule, input, own.span, diagnostics)? {
-        branch.take(&step, own.span, diagnostics);
-        let parent = branch.stage.replace(stages.len());
-        stages.push(Stage {
-            parent,
-            id: own.id.clone(),
-            step,
-        });
+        advance(&mut branch, &own.id, step, own.span, flows, diagnostics);
     }
     Some(branch)
+}
+
+/// `id` and `span` are those of the plugin that asks for the step.
+fn advance(
+    branch: &mut Branch,
+    id: &str,
+    step: Step,
+    span: Span,
+    flows: &mut [Flow],
+    diagnostics: &mut Diagnostics,
+) {
+    let stages = &mut flows[branch.root].stages;
+    branch.take(&step, span, diagnostics);
+    let parent = branch.stage.replace(stages.len());
+    stages.push(Stage {
+        parent,
+        id: id.to_owned(),
+        step,
+    });
+}
+
+/// `None` if the source withholds no column.
+fn without_withheld(
+    Upstream {
+        table,
+        types,
+        plan,
+        span,
+        ..
+    }: &Upstream,
+) -> Option<Step> {
+    let all = Input { table, types }
+        .all(*span)
+        .into_iter()
+        .zip(&plan.columns);
+    let kept = Vec::from_iter(
+        all.filter(|(_, column)| !column.is_withheld)
+            .map(|own| own.0),
+    );
+    (kept.len() < types.len()).then_some(Step::Select(kept))
 }
 
 impl Step {

@@ -261,6 +261,9 @@ pub fn table_plan(
         native: column.native.clone(),
         ty: ty.clone(),
         collation: column.collation.clone(),
+        not_null: column.not_null,
+        generated: column.generated,
+        is_withheld: false,
         select: dialect.and_then(|dialect| dialect.select(column, ty)),
     };
     TablePlan {

@@ -105,6 +105,20 @@ pub fn plan(
             .retain(|index| !(index.is_plain() && index.columns == chosen));
         table.primary_key = chosen;
     }
+    // A stream's changes may break such an index on their way, as the source's statements did.
+    for index in &mut table.indexes {
+        let is_key = index.columns.iter().eq(key
+            .columns
+            .iter()
+            .map(|at| &upstream.table.columns[*at].name));
+        if index.deferrable && !is_key && upstream.plan.captured().is_some() {
+            index.unique = false;
+            left_out.push(format!(
+                "the uniqueness of the deferrable index {}",
+                index.name
+            ));
+        }
+    }
     recase(&mut table, options.case(dialect));
     if !options.runs_query {
         check_names(&table, dialect, upstream, diagnostics);

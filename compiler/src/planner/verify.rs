@@ -4,9 +4,11 @@ use std::collections::BTreeMap;
 
 use sinkc_runtime::connector::Description;
 use sinkc_runtime::plan::{Origin, SinkPlan, SourcePlan, TablePlan, TargetPlan};
+use sinkc_runtime::schema::Type;
 use sinkc_runtime::settings::Values;
 use sinkc_runtime::sink::{Feed, Start, Survey, bind};
-use sinkc_runtime::verify::{Form, Pairing, Verification};
+use sinkc_runtime::value::Form;
+use sinkc_runtime::verify::{Pairing, Verification};
 use sinkc_runtime::{Error, Result, log};
 
 use super::tables::table_plan;
@@ -124,6 +126,7 @@ pub async fn plan(compiled: &mut Compiled, repairs: bool) -> Result<()> {
                 target: attach(planned, index, deleter, None),
                 columns,
                 key: first.plan.key.clone(),
+                last_row_wins: feeds.iter().all(|feed| feed.plan.key_is_explicit),
                 is_partial: feeds.iter().any(|feed| partial[feed.table]),
             });
         }
@@ -177,6 +180,7 @@ async fn look_at_targets(compiled: &mut Compiled) -> Result<Vec<Survey>> {
 fn keep_targets(values: &mut Values, sink: &str) {
     values.set(format!("{sink}.schema_save_mode"), "IGNORE");
     values.set(format!("{sink}.data_save_mode"), "APPEND_DATA");
+    values.set(format!("{sink}.target_triggers"), "FIRE");
 }
 
 /// Whether other runs of the job write other rows, as those of other days.
@@ -252,7 +256,7 @@ fn read_back(
         Some(dialect),
     );
     let (all, mut columns) = (std::mem::take(&mut table.columns), Vec::new());
-    for (at, binding) in bind(&survey.destination, first, found, &mut Vec::new())?
+    for (at, binding) in bind(&survey.destination, first, found)?
         .into_iter()
         .enumerate()
     {
@@ -260,11 +264,15 @@ fn read_back(
             .iter()
             .find(|column| column.name == binding.name)
             .ok_or_else(|| Error::failed("a column is gone"))?;
-        let is_skipped = !binding.is_written() && !first.plan.key.contains(&at)
-            || feeds.iter().any(|feed| feed.lineage(at).is_random);
+        let is_skipped = feeds.iter().any(|feed| feed.lineage(at).is_random);
+        // One kind of server prints one value in one way, so no spelling needs forgiving.
+        let is_alike = |feed: &&Feed| {
+            let source = &feed.source.columns[at];
+            (&source.native, &source.ty) == (&own.native, &own.ty)
+        };
         if is_skipped {
             log::warn(format_args!(
-                "{}.{} is not compared, since it is generated, random or the time",
+                "{}.{} is not compared, since it is random or the time",
                 first.name, own.name
             ));
         }
@@ -272,6 +280,8 @@ fn read_back(
             own.name.clone(),
             if is_skipped {
                 Form::Ignored
+            } else if matches!(own.ty, Type::Json { .. }) && feeds.iter().all(is_alike) {
+                Form::Same
             } else {
                 Form::between(&binding.ty, &own.ty)
             },

@@ -94,7 +94,7 @@ impl Input<'_> {
         )
     }
 
-    fn all(&self, span: Span) -> Vec<Output> {
+    pub fn all(&self, span: Span) -> Vec<Output> {
         let columns = self.table.columns.iter().enumerate();
         columns
             .map(|(at, column)| Output {

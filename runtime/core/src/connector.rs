@@ -6,6 +6,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use async_trait::async_trait;
 
 use crate::capture::{Capture, Log};
+use crate::checks::targets::Limit;
+use crate::checks::targets::interceptors::Interceptor;
 use crate::link::Remote;
 use crate::pipeline::Outlet;
 use crate::rows::Batch;
@@ -26,9 +28,9 @@ pub trait Connector: Sync {
 
     fn logical_type(&self, column: &Column) -> Type;
 
-    /// What `target` may change in values of type `source` without the server objecting.
-    fn loss(&self, source: &Type, target: &Column) -> Option<&'static str> {
-        source.loss_into(&self.logical_type(target))
+    /// What `target` asks of values of type `source`, if it is to keep them as they are.
+    fn limits(&self, source: &Type, target: &Column) -> Vec<Limit> {
+        Limit::between(source, &self.logical_type(target))
     }
 
     /// Whether the column takes different texts, such as `a` and `A`, for the same.
@@ -195,12 +197,36 @@ pub trait Connection: Send {
         self.probe(selects).await.map(|()| None)
     }
 
+    /// Where a snapshot cannot be shared, keeps the tables that these queries read from changing
+    /// until the session ends. False if it cannot.
+    async fn hold_writes(&mut self, _selects: &[String]) -> Result<bool> {
+        Ok(false)
+    }
+
+    /// Ids of the other sessions' transactions that may yet commit rows, with values that they
+    /// have drawn already. `None` if it cannot see them all.
+    async fn open_transactions(&mut self) -> Result<Option<Vec<String>>> {
+        Ok(None)
+    }
+
     /// Predicates that divide a table by its storage, within one snapshot.
     async fn physical_splits(&mut self, _: &TableName, _parts: u64) -> Result<Vec<String>> {
         Ok(Vec::new())
     }
 
     async fn read(&mut self, read: &Read<'_>, outlet: &mut Outlet) -> Result<()>;
+
+    /// Has the server round a value where it would otherwise refuse it.
+    async fn allow_rounding(&mut self) -> Result<()> {
+        Ok(())
+    }
+
+    /// Has the server run no triggers or rules for this session.
+    async fn skip_triggers(&mut self) -> Result<()> {
+        Err(Error::mistake(
+            "this database cannot skip its triggers. Set target_triggers to FIRE, or drop them",
+        ))
+    }
 
     /// The fastest stream that can load these columns, if any.
     async fn stream_for(&mut self, _: &[Binding]) -> Result<Option<Stream>> {
@@ -295,6 +321,15 @@ pub struct Description {
     pub needs_insert: bool,
     /// Reading it also reads tables that inherit from it.
     pub has_heirs: bool,
+    /// The tables whose rows it shows: its heirs, its partitions, or those that it merges.
+    pub members: Vec<TableName>,
+    pub has_deferrable_primary_key: bool,
+    /// The columns that a unique index compares otherwise than their types say, each with the clause
+    /// that makes a query compare it so.
+    pub loose_columns: BTreeMap<String, String>,
+    pub interceptors: Vec<Interceptor>,
+    /// It may have triggers that this user cannot see.
+    pub hides_triggers: bool,
     /// A rollback leaves its rows as they are.
     pub ignores_rollback: bool,
     /// The columns that take a value only when a statement overrides their counter.
@@ -302,6 +337,15 @@ pub struct Description {
     /// For each column, its type without a length. Text cast to that is checked, not cut, when it is
     /// assigned.
     pub casts: Vec<String>,
+}
+
+impl Description {
+    /// Whether one of the unique keys that `is_it` picks may repeat until a commit.
+    pub fn defers(&self, is_it: impl Fn(&[String]) -> bool) -> bool {
+        let mut indexes = self.table.indexes.iter();
+        self.has_deferrable_primary_key && is_it(&self.table.primary_key)
+            || indexes.any(|index| index.deferrable && is_it(&index.columns))
+    }
 }
 
 /// The tables that exist, by the names that they were asked for by.

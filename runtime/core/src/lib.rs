@@ -5,6 +5,7 @@
 
 pub mod capture;
 pub mod checkpoint;
+pub mod checks;
 mod cli;
 pub mod connector;
 pub mod database;
@@ -24,6 +25,7 @@ pub mod settings;
 pub mod shape;
 pub mod sink;
 pub mod source;
+mod spill;
 pub mod sql;
 pub mod value;
 pub mod verify;

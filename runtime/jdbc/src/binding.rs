@@ -4,7 +4,7 @@ use sinkc_runtime::connector::Binding;
 use sinkc_runtime::database::{Driver, Times};
 use sinkc_runtime::schema::{Length, Type};
 use sinkc_runtime::value::{Time, Timestamp, Unfit, respell};
-use sinkc_runtime::{Error, Result, log};
+use sinkc_runtime::{Error, Result};
 
 use crate::java::api::{
     BigDecimal, ByteArrayInputStream, LocalDate, LocalDateTime, LocalTime, Prepared, SqlDate,
@@ -25,7 +25,6 @@ pub struct Binder<'a> {
     is_national: bool,
     null: i32,
     driver: &'a Driver,
-    empty_is_null: bool,
     utc: ZoneOffset,
 }
 
@@ -49,7 +48,7 @@ impl From<Error> for Failure {
 type Bound = Result<(), Failure>;
 
 impl<'a> Binder<'a> {
-    pub fn new(column: &'a Binding, driver: &'a Driver, empty_is_null: bool) -> Result<Self> {
+    pub fn new(column: &'a Binding, driver: &'a Driver) -> Result<Self> {
         let to = column.target_type().unwrap_or(&column.ty);
         let cast = column
             .target
@@ -88,7 +87,6 @@ impl<'a> Binder<'a> {
                     .any(|name| cast.starts_with(name)),
             null,
             driver,
-            empty_is_null,
             utc: ZoneOffset::ofTotalSeconds(0)?,
         })
     }
@@ -116,12 +114,6 @@ impl<'a> Binder<'a> {
 
     fn value(&self, statement: &Prepared, at: i32, cell: &[u8]) -> Bound {
         let cell = &*respell(cell, &self.column.ty, self.to)?;
-        if cell.is_empty() && self.empty_is_null {
-            log::warn_once(format!(
-                "the database stores the empty values of {} as NULL",
-                self.column.name
-            ));
-        }
         Ok(match *self.to {
             Type::Bool => statement.setBoolean(at, read::bool(cell)?),
             Type::Int { bits, signed } => match read::i64(cell) {
@@ -268,7 +260,7 @@ impl<'a> Binder<'a> {
     }
 }
 
-/// A column that has fewer than six digits was warned of.
+/// The core's checks see to a column that has fewer than six digits.
 fn check_fraction(time: Time, digits: u8) -> Result<(), Unfit> {
     let digits = digits.clamp(6, 9);
     match time.nanos % 10_i64.pow((9 - digits).into()) {

@@ -296,7 +296,7 @@ impl Catalog<'_> {
                     "false" | "f" | "0"
                 ),
                 descending: names(&mut parts.iter().filter(|part| part.get(10) == Some("D"))),
-                native: None,
+                ..Index::default()
             };
             // It is on expressions, or on only some of the rows.
             if parts[0].get(13).is_some()

@@ -36,7 +36,7 @@ fn spelt(pieces: &[Piece]) -> (String, Vec<usize>) {
 impl Worker {
     pub fn write(&mut self, sql: &Statement, columns: &[Binding], rows: &Batch) -> Result<u64> {
         let (driver, profile) = (self.address.driver.clone(), &self.address.profile);
-        let binder = |column| Binder::new(column, &driver, profile.empty_is_null);
+        let binder = |column| Binder::new(column, &driver);
         let binders = columns.iter().map(binder).collect::<Result<Vec<_>>>()?;
         // Nothing says that this database takes a user's own statement with more rows.
         let is_generated = columns.iter().any(|column| column.target.is_some());

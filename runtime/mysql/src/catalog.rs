@@ -1,12 +1,18 @@
 //! Describes tables and queries.
 
+use sinkc_runtime::checks::targets::interceptors::Interceptor;
 use sinkc_runtime::connector::{Connection, Description};
 use sinkc_runtime::schema::{Column, ColumnDefault, ForeignKey, Index, Table, TableName};
-use sinkc_runtime::sql::constant;
+use sinkc_runtime::sql::{Syntax, constant, words};
 use sinkc_runtime::{Error, Result};
 
 use crate::connection::{SYNTAX, Session};
 use crate::types;
+
+/// Those that store their own rows, each as it is written.
+pub const PLAIN_ENGINES: [&str; 8] = [
+    "InnoDB", "MyISAM", "Aria", "MEMORY", "ARCHIVE", "CSV", "ROCKSDB", "TokuDB",
+];
 
 fn filled(text: Option<String>) -> Option<String> {
     text.filter(|text| !text.is_empty())
@@ -41,7 +47,7 @@ impl Session {
             SYNTAX.string(&name.table)
         );
         let sql = format!(
-            "SELECT table_schema, table_name, table_comment, table_collation, table_rows, table_type, \
+            "SELECT table_schema, table_name, table_comment, table_collation, table_rows, table_type, engine, \
              (SELECT transactions FROM information_schema.engines e WHERE e.engine = t.engine) \
              FROM information_schema.tables t WHERE {own}"
         );
@@ -53,6 +59,7 @@ impl Session {
                 collation,
                 rows,
                 kind,
+                engine,
                 transactions,
             ],
         ) = self.rows(&sql).await?.pop()
@@ -82,7 +89,23 @@ impl Session {
                 .unwrap_or_default()
                 .to_owned()
         };
+        let engine = engine.unwrap_or_default();
+        let (mut interceptors, hides_triggers) = self.triggers(&table.name).await?;
+        if !PLAIN_ENGINES.contains(&engine.as_str()) {
+            let name = match is_view {
+                true => format!("the view {}", table.name.table),
+                false => format!("the engine {engine}"),
+            };
+            interceptors.push(Interceptor::of_all_writes(name));
+        }
+        let members = match engine.eq_ignore_ascii_case("mrg_myisam") {
+            true => self.merged_tables(&table.name).await?,
+            false => Vec::new(),
+        };
         Ok(Some(Description {
+            interceptors,
+            hides_triggers,
+            members,
             casts: table.columns.iter().map(bare).collect(),
             table,
             estimated_rows: rows
@@ -92,6 +115,76 @@ impl Session {
             ignores_rollback: transactions.as_deref() == Some("NO"),
             ..Description::default()
         }))
+    }
+
+    /// With whether there may be others. The catalog shows them only to a user who could create one.
+    async fn triggers(&mut self, name: &TableName) -> Result<(Vec<Interceptor>, bool)> {
+        let [database, table] = [name.database.as_deref().unwrap_or_default(), &name.table]
+            .map(|part| SYNTAX.string(part));
+        let granted = |level: &str, condition: &str| {
+            format!(
+                "EXISTS (SELECT 1 FROM information_schema.{level}_privileges WHERE privilege_type = 'TRIGGER' \
+                 AND CAST(replace(grantee, char(39), space(0)) AS BINARY) = CAST(current_user() AS BINARY){condition})"
+            )
+        };
+        let sees = format!(
+            "SELECT {} OR {} OR {}",
+            granted("user", ""),
+            granted("schema", &format!(" AND {database} LIKE table_schema")),
+            granted(
+                "table",
+                &format!(" AND table_schema = {database} AND table_name = {table}")
+            ),
+        );
+        let is_hidden = self.value(&sees).await? != "1";
+        let sql = format!(
+            "SELECT trigger_name, event_manipulation, action_timing FROM information_schema.triggers \
+             WHERE event_object_schema = {database} AND event_object_table = {table} ORDER BY 1"
+        );
+        let trigger = |row: [Option<String>; 3]| {
+            let [name, event, timing] = row.map(Option::unwrap_or_default);
+            Interceptor {
+                name: format!("the trigger {name}"),
+                on_insert: event.contains("INSERT"),
+                on_update: event.contains("UPDATE"),
+                on_delete: event.contains("DELETE"),
+                // Its own table is out of its reach, but for the row that is about to be written.
+                spares_own_table: timing == "AFTER" || event == "DELETE",
+                ..Interceptor::default()
+            }
+        };
+        Ok((
+            self.rows(&sql).await?.into_iter().map(trigger).collect(),
+            is_hidden,
+        ))
+    }
+
+    async fn merged_tables(&mut self, name: &TableName) -> Result<Vec<TableName>> {
+        let shown = self
+            .query(&format!("SHOW CREATE TABLE {}", SYNTAX.table(name)))
+            .await?;
+        let definition = shown.concat().pop().flatten().unwrap_or_default();
+        let words = words(&definition, SYNTAX.family);
+        let union = words
+            .rsplit(|word| *word == "UNION")
+            .next()
+            .unwrap_or_default();
+        let member = |parts: &[&str]| {
+            let (database, table) = match parts {
+                [database, ".", table] => (Some(Syntax::unquote(database)), table),
+                [table] => (name.database.clone(), table),
+                _ => return None,
+            };
+            Some(TableName {
+                database,
+                schema: None,
+                table: Syntax::unquote(table),
+            })
+        };
+        Ok(union
+            .split(|word| ["=", "(", ",", ")"].contains(word))
+            .filter_map(member)
+            .collect())
     }
 
     async fn add_columns(&mut self, own: &str, table: &mut Table) -> Result<()> {
@@ -143,6 +236,10 @@ impl Session {
                 return Some(ColumnDefault::Expression(
                     constant(&format!("'{listed}'"), SYNTAX.family).unwrap_or(listed),
                 ));
+            }
+            // The listing ends at the first zero byte, which for a BINARY column is mostly padding.
+            None if is_binary && listed == "0x" => {
+                return Some(ColumnDefault::Expression("''".to_owned()));
             }
             None => {
                 Some(listed.clone()).filter(|_| !(is_now || is_binary && listed.starts_with("0x")))
@@ -214,6 +311,7 @@ impl Session {
                     unique,
                     descending,
                     native,
+                    deferrable: false,
                 });
             }
         }

@@ -3,12 +3,13 @@
 use std::time::Duration;
 
 use sinkc_runtime::connector::{Connection, Purpose};
-use sinkc_runtime::endpoint::{Endpoint, Winner};
+use sinkc_runtime::endpoint::{Endpoint, Properties, Winner};
+use sinkc_runtime::error::Class;
 use sinkc_runtime::{Error, Result};
 
 use crate::connection::{SYNTAX, Session};
 use crate::packing::ZeroDates;
-use crate::tls::Tls;
+use crate::tls::{ServerKey, Tls};
 use crate::wire::Login;
 
 pub const SCHEMES: [&str; 9] = [
@@ -30,7 +31,11 @@ const KNOWN: &str = "user password sslMode useSSL requireSSL verifyServerCertifi
     characterEncoding characterSetResults rewriteBatchedStatements autoReconnect failOverReadOnly \
     useServerPrepStmts cachePrepStmts prepStmtCacheSize prepStmtCacheSqlLimit useCursorFetch \
     defaultFetchSize allowMultiQueries tcpKeepAlive useLegacyDatetimeCode yearIsDateType \
-    useInformationSchema nullCatalogMeansCurrent";
+    useInformationSchema nullCatalogMeansCurrent serverRSAPublicKeyFile";
+/// As a dump does, a copy lifts the limits that are meant for an application's statements.
+const NO_TIMEOUTS: &str = "SET wait_timeout = greatest(@@wait_timeout, 86400) \
+    /*!50708 , max_execution_time = 0 */ /*M!100300 , max_statement_time = 0, idle_transaction_timeout = 0, \
+    idle_readonly_transaction_timeout = 0, idle_write_transaction_timeout = 0 */";
 
 pub async fn open(endpoint: &Endpoint, purpose: Purpose) -> Result<Session> {
     let mut session = open_any(endpoint, purpose).await?;
@@ -56,7 +61,10 @@ pub async fn open_any(endpoint: &Endpoint, purpose: Purpose) -> Result<Session> 
     let port = ports
         .iter()
         .find(|(scheme, _)| endpoint.address(&[scheme]).is_ok());
-    let url = endpoint.server_url(&SCHEMES, port.map_or(3306, |own| own.1), Winner::Options)?;
+    let mut url = endpoint.server_url(&SCHEMES, port.map_or(3306, |own| own.1), Winner::Options)?;
+    if purpose != Purpose::Read && writes_only_to_first_host(endpoint, &url.properties)? {
+        url.hosts.truncate(1);
+    }
     let properties = &url.properties;
     properties.refuse(&["socketFactory", "socksProxyHost"], "connect without it")?;
     let tls = Tls::new(properties, endpoint.address(&["mariadb"]).is_ok())?;
@@ -77,6 +85,7 @@ pub async fn open_any(endpoint: &Endpoint, purpose: Purpose) -> Result<Session> 
             .as_deref()
             .filter(|_| purpose != Purpose::CreateDatabase),
         tls: &tls,
+        server_key: ServerKey::new(properties)?,
     };
     let limit = properties.connect_timeout(Duration::from_millis(1))?;
     let mut wire = url
@@ -102,6 +111,11 @@ pub async fn open_any(endpoint: &Endpoint, purpose: Purpose) -> Result<Session> 
         most_packet_bytes,
         zero_dates,
     };
+    match session.execute(NO_TIMEOUTS).await {
+        // A server that only speaks MySQL's protocol has limits of its own.
+        Err(error) if error.class == Class::Rejected => {}
+        outcome => outcome?,
+    }
     if properties.flag("forceConnectionTimeZoneToSession")? == Some(true)
         && let Some(zone) = properties
             .get("connectionTimeZone")
@@ -124,4 +138,17 @@ pub async fn open_any(endpoint: &Endpoint, purpose: Purpose) -> Result<Session> 
             .map_err(|error| error.within("sessionVariables"))?;
     }
     Ok(session)
+}
+
+/// The drivers take the other hosts for replicas, and only read from those.
+fn writes_only_to_first_host(endpoint: &Endpoint, properties: &Properties) -> Result<bool> {
+    let is_one_of = |schemes: &[&str]| endpoint.address(schemes).is_ok();
+    Ok(
+        if is_one_of(&["mysql:replication", "mariadb:replication"]) {
+            true
+        } else {
+            !is_one_of(&["mysql:loadbalance", "mariadb"])
+                && properties.flag("failOverReadOnly")? != Some(false)
+        },
+    )
 }

@@ -1,12 +1,16 @@
 //! One connection, as the core uses it.
 
+use std::collections::BTreeSet;
+
+use sinkc_runtime::checkpoint::random;
 use sinkc_runtime::connector::{Binding, Connection, Description, Read, Sharing};
 use sinkc_runtime::error::Class;
+use sinkc_runtime::link::back_off;
 use sinkc_runtime::pipeline::Outlet;
 use sinkc_runtime::rows::Batch;
 use sinkc_runtime::schema::{ForeignKey, TableName};
-use sinkc_runtime::sql::{Statement, Stream, Syntax};
-use sinkc_runtime::{Error, Result, async_trait};
+use sinkc_runtime::sql::{Statement, Stream, Syntax, words};
+use sinkc_runtime::{Error, Result, async_trait, log};
 
 use crate::packing::{self, ZeroDates};
 use crate::rendering;
@@ -32,7 +36,7 @@ pub fn grant(privileges: &str, account: &str) -> String {
 }
 
 impl Session {
-    async fn value(&mut self, sql: &str) -> Result<String> {
+    pub async fn value(&mut self, sql: &str) -> Result<String> {
         let mut values = self.query(sql).await?.into_iter().flatten();
         Ok(values.next().flatten().unwrap_or_default())
     }
@@ -110,6 +114,84 @@ impl Connection for Session {
         let begin = "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ; START TRANSACTION WITH CONSISTENT SNAPSHOT, READ ONLY";
         self.execute(begin).await?;
         self.probe(selects).await.map(|()| None)
+    }
+
+    /// Any word of a query may name a table, so all that do are locked.
+    async fn hold_writes(&mut self, selects: &[String]) -> Result<bool> {
+        let words = selects
+            .iter()
+            .flat_map(|select| words(select, SYNTAX.family));
+        let names = BTreeSet::from_iter(words.map(|word| SYNTAX.string(&Syntax::unquote(word))));
+        let names = Vec::from_iter(names).join(", ");
+        let sql = format!(
+            "SELECT table_schema, table_name, (SELECT transactions FROM information_schema.engines e WHERE e.engine = t.engine) \
+             FROM information_schema.tables t WHERE table_name IN ({names}) AND table_schema IN (database(), {names})"
+        );
+        let mut locks = Vec::new();
+        for [database, table, has_transactions] in self.rows(&sql).await? {
+            // No snapshot would outlast the lock.
+            if has_transactions.as_deref() == Some("NO") {
+                return Ok(false);
+            }
+            let name = TableName {
+                database,
+                schema: None,
+                table: table.unwrap_or_default(),
+            };
+            locks.push(format!("{} READ", SYNTAX.table(&name)));
+        }
+        // Writers queue behind the lock while it waits, so it does not wait long.
+        match self
+            .execute(&format!(
+                "SET lock_wait_timeout = 1; LOCK TABLES {}",
+                locks.join(", ")
+            ))
+            .await
+        {
+            Err(error) if error.class == Class::Rejected => {
+                log::info(error.within("locking the tables for a moment"));
+                Ok(false)
+            }
+            outcome => outcome.map(|()| true),
+        }
+    }
+
+    /// NOW() is each statement's own, so a transaction counts once it writes. A replica does not
+    /// show those of its primary.
+    async fn open_transactions(&mut self) -> Result<Option<Vec<String>>> {
+        let appliers = "SELECT count(*) FROM information_schema.processlist WHERE user = 'system user' \
+                        AND (command LIKE 'Slave%' OR state REGEXP 'relay log|source|master')";
+        if self.value(appliers).await? != "0" {
+            return Ok(None);
+        }
+        let sql = "SELECT trx_id, trx_mysql_thread_id = connection_id() FROM information_schema.innodb_trx \
+                   WHERE trx_mysql_thread_id = connection_id() AND trx_query LIKE '%sinkc-look-NUMBER%' \
+                   OR trx_rows_modified > 0 OR trx_state = 'LOCK WAIT'";
+        // The list is a cache that lasts while it is read every 0.1 s. It is new if it has this query.
+        for round in 1..=6 {
+            let sql = sql.replace("NUMBER", &random().to_string());
+            self.execute("START TRANSACTION WITH CONSISTENT SNAPSHOT")
+                .await?;
+            let listed = self.rows::<2>(&sql).await;
+            self.execute("COMMIT").await?;
+            let listed = match listed {
+                Err(error) if error.class == Class::Rejected => return Ok(None),
+                listed => listed?,
+            };
+            let (own, others): (Vec<_>, Vec<_>) = listed
+                .into_iter()
+                .partition(|row| row[1].as_deref() == Some("1"));
+            if !own.is_empty() {
+                return Ok(Some(others.into_iter().filter_map(|[id, _]| id).collect()));
+            }
+            back_off(round.min(2)).await;
+        }
+        Ok(Some(vec!["unknown".to_owned()]))
+    }
+
+    /// A value that is only rounded gets a note, and any other a warning.
+    async fn allow_rounding(&mut self) -> Result<()> {
+        self.execute("SET sql_notes = 0").await
     }
 
     async fn read(&mut self, read: &Read<'_>, outlet: &mut Outlet) -> Result<()> {

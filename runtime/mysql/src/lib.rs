@@ -15,6 +15,7 @@ pub mod write;
 mod writing;
 
 use sinkc_runtime::capture::{Capture, Log};
+use sinkc_runtime::checks::targets::Limit;
 use sinkc_runtime::connector::{Connection, Connector, Purpose, Verb};
 use sinkc_runtime::link::Remote;
 use sinkc_runtime::schema::{Column, Type};
@@ -45,6 +46,10 @@ impl Connector for Mysql {
 
     fn logical_type(&self, column: &Column) -> Type {
         types::logical(&column.native)
+    }
+
+    fn limits(&self, source: &Type, target: &Column) -> Vec<Limit> {
+        types::limits(source, target)
     }
 
     fn merges_texts(&self, column: &Column) -> bool {

@@ -50,6 +50,24 @@ impl Tls {
     }
 }
 
+/// Without TLS, the server's RSA key protects the password. Anyone in between could send their own.
+pub enum ServerKey {
+    Unknown,
+    AskedFor,
+    Given(Vec<u8>),
+}
+
+impl ServerKey {
+    pub fn new(properties: &Properties) -> Result<Self> {
+        const PROPERTY: &str = "serverRSAPublicKeyFile";
+        Ok(match pem(properties, PROPERTY)? {
+            Some(key) => Self::Given(key),
+            None if properties.flag("allowPublicKeyRetrieval")? == Some(true) => Self::AskedFor,
+            None => Self::Unknown,
+        })
+    }
+}
+
 fn certificates(pem: &[u8], property: &str) -> Result<Certificates> {
     let all: Result<_, _> = CertificateDer::pem_slice_iter(pem).collect();
     all.map_err(|error| Error::mistake(error).within(property))

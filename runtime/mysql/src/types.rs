@@ -1,7 +1,9 @@
 //! MySQL's types as logical ones, and as the protocol describes them.
 
 use mysql_common::constants::{ColumnFlags, ColumnType};
-use sinkc_runtime::schema::{Digits, Length, Type, split_native};
+use sinkc_runtime::checks::targets::Limit;
+use sinkc_runtime::schema::{Column, Digits, Length, Type, split_native};
+use sinkc_runtime::sql::{Family, constant, words};
 
 const BINARY_CHARSET: u16 = 63;
 
@@ -54,6 +56,34 @@ pub fn logical(native: &str) -> Type {
         // Long blobs, shapes and vectors.
         _ => Type::Bytes(None),
     }
+}
+
+pub fn limits(source: &Type, target: &Column) -> Vec<Limit> {
+    let (words, numbers) = split_native(&target.native);
+    let name = words.split(' ').next().unwrap_or_default();
+    let mut limits = Limit::between(source, &logical(&target.native));
+    limits.extend(match (name, &numbers[..]) {
+        ("enum", _) => Some(Limit::Label(labels(&target.native))),
+        ("set", _) => Some(Limit::Labels(labels(&target.native))),
+        ("year", _) => Some(Limit::Year),
+        ("float" | "double", [_, scale]) => Some(Limit::Scale(*scale)),
+        ("binary", [length]) => Some(Limit::ExactBytes(length.unsigned_abs() as usize)),
+        _ => None,
+    });
+    if target.auto_increment || target.not_null && name == "timestamp" {
+        limits.push(Limit::NotNull);
+    }
+    limits
+}
+
+/// Those of an ENUM or a SET.
+pub fn labels(native: &str) -> Vec<String> {
+    let quoted = words(native, Family::Mysql)
+        .into_iter()
+        .filter(|word| word.starts_with('\''));
+    quoted
+        .filter_map(|word| constant(word, Family::Mysql))
+        .collect()
 }
 
 /// The type that would hold a column of a query's result.

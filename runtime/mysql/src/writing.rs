@@ -1,9 +1,9 @@
 //! Sends rows as a LOAD DATA stream or as literals. MySQL only warns of many values that it alters,
-//! so a warning is an error.
+//! so a warning is an error, unless the statement says IGNORE.
 
 use sinkc_runtime::connector::Binding;
 use sinkc_runtime::rows::Batch;
-use sinkc_runtime::sql::Statement;
+use sinkc_runtime::sql::{Family, Statement, has_word};
 use sinkc_runtime::{Error, Result};
 
 use crate::connection::Session;
@@ -46,8 +46,7 @@ impl Session {
         most_rows: usize,
         literal: impl Fn(&Binding, Option<&[u8]>, &mut Vec<u8>) -> Result<()>,
     ) -> Result<u64> {
-        // A user's own statement may be meant to warn, as INSERT IGNORE is.
-        let is_generated = columns.iter().any(|column| column.target.is_some());
+        let ignores = has_word(&sql.text(), Family::Mysql, &["ignore"]);
         let (mut rows, mut count) = (rows.rows(), 0);
         while rows.len() > 0 {
             let literal = |at: usize, cell: Option<&[u8]>, out: &mut Vec<u8>| {
@@ -65,8 +64,8 @@ impl Session {
                 ));
             }
             count += match self.wire.run(&script).await? {
-                outcome if is_generated => self.heed_warnings(outcome).await?,
-                outcome => outcome.matched,
+                outcome if ignores => outcome.matched,
+                outcome => self.heed_warnings(outcome).await?,
             };
         }
         Ok(count)

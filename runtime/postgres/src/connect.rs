@@ -18,7 +18,7 @@ const KNOWN: &str = "user password ssl sslmode sslrootcert sslcert sslkey sslfac
     gssEncMode ApplicationName options currentSchema connectTimeout targetServerType tcpKeepAlive \
     stringtype reWriteBatchedInserts prepareThreshold preparedStatementCacheQueries binaryTransfer \
     defaultRowFetchSize loggerLevel assumeMinServerVersion preferQueryMode autosave useUnicode \
-    characterEncoding serverTimezone rewriteBatchedStatements";
+    characterEncoding serverTimezone rewriteBatchedStatements sessionPooling";
 
 pub async fn open(endpoint: &Endpoint, purpose: Purpose) -> Result<Session> {
     if purpose != Purpose::CreateDatabase {
@@ -55,37 +55,59 @@ pub async fn open_database(endpoint: &Endpoint, settings: &[(&str, &str)]) -> Re
         "gssEncMode",
         &[("disable", ()), ("allow", ()), ("prefer", ())],
     )?;
-    let (is_read_only, tls) = (wants_read_only(properties)?, &Tls::new(properties)?);
+    let (role, tls) = (wanted_role(properties)?, &Tls::new(properties)?);
     properties.warn_of_unknown(KNOWN);
     let limit = properties.connect_timeout(Duration::from_secs(1))?;
     let login = &Login { url, tls, settings };
-    let open_host = |host, port| async move {
-        let mut wire = login.open(host, port).await?;
-        if let Some(is_read_only) = is_read_only {
-            check_role(&mut wire, is_read_only).await?;
-        }
-        Ok(Session::new(wire, (host.to_owned(), port)))
+    let reach = |is_read_only: Option<bool>| {
+        url.reach(limit, move |host, port| async move {
+            let mut wire = login.open(host, port).await?;
+            if let Some(is_read_only) = is_read_only {
+                check_role(&mut wire, is_read_only).await?;
+            }
+            Ok(Session::new(wire, (host.to_owned(), port)))
+        })
     };
-    let mut session = url.reach(limit, open_host).await?;
-    if let Some(path) = properties.get("currentSchema") {
-        let path = Syntax::POSTGRES.string(path);
-        let sql = format!("SELECT set_config('search_path', {path}, false)");
-        session.wire.execute(&sql).await?;
-    }
+    let mut session = match reach(role.map(|own| own.is_read_only)).await {
+        Err(error)
+            if error.class == Class::Disconnected && role.is_some_and(|own| own.is_preference) =>
+        {
+            reach(None).await?
+        }
+        outcome => outcome?,
+    };
+    let path = properties
+        .get("currentSchema")
+        .map(|path| Syntax::POSTGRES.string(path));
+    session.set_search_path =
+        path.map(|path| format!("SELECT set_config('search_path', {path}, false)"));
+    session.is_pooled = properties.flag("sessionPooling")? != Some(true);
     Ok(session)
 }
 
-/// `None` if any server will do.
-fn wants_read_only(properties: &Properties) -> Result<Option<bool>> {
+#[derive(Clone, Copy)]
+struct Role {
+    is_read_only: bool,
+    /// Any server will do if none has it.
+    is_preference: bool,
+}
+
+fn wanted_role(properties: &Properties) -> Result<Option<Role>> {
+    let role = |is_read_only, is_preference| {
+        Some(Role {
+            is_read_only,
+            is_preference,
+        })
+    };
     let types = [
         ("any", None),
-        ("primary", Some(false)),
-        ("master", Some(false)),
-        ("secondary", Some(true)),
-        ("slave", Some(true)),
-        ("preferPrimary", None),
-        ("preferSecondary", None),
-        ("preferSlave", None),
+        ("primary", role(false, false)),
+        ("master", role(false, false)),
+        ("secondary", role(true, false)),
+        ("slave", role(true, false)),
+        ("preferPrimary", role(false, true)),
+        ("preferSecondary", role(true, true)),
+        ("preferSlave", role(true, true)),
     ];
     Ok(properties.choice("targetServerType", &types)?.flatten())
 }

@@ -8,7 +8,7 @@ use sinkc_runtime::connector::{
 use sinkc_runtime::pipeline::Outlet;
 use sinkc_runtime::rows::Batch;
 use sinkc_runtime::schema::{ForeignKey, TableName};
-use sinkc_runtime::sql::{Statement, Stream, Syntax};
+use sinkc_runtime::sql::{Statement, Stream, Syntax, words};
 use sinkc_runtime::{Error, Result, async_trait, log};
 
 use crate::types::{Passage, passage};
@@ -25,6 +25,11 @@ pub struct Session {
     pub host: (String, u16),
     /// Its process id and the server's identity, which come with the answer to its settings.
     facts: [Option<String>; 2],
+    /// Another client may have the server's session after each transaction. Until it is set up, this
+    /// says only that the URL does not rule that out.
+    pub is_pooled: bool,
+    /// The statement for the URL's `currentSchema`, until it has run.
+    pub set_search_path: Option<String>,
     /// While foreign keys are deferred, the statements that make them as they were.
     restore: Option<String>,
 }
@@ -35,8 +40,37 @@ impl Session {
             wire,
             host,
             facts: Default::default(),
+            is_pooled: false,
+            set_search_path: None,
             restore: None,
         }
+    }
+
+    /// Runs statements that change settings. Behind a pooler it undoes them, and each transaction
+    /// repeats what they did.
+    async fn set(&mut self, statements: &[String]) -> Result<()> {
+        let script = statements.join("; ");
+        if !self.is_pooled {
+            return self.execute(&script).await;
+        }
+        let changed = format!(
+            "BEGIN; {script}; SELECT name, current_setting(name), 'set' FROM pg_settings \
+             WHERE source = 'session' AND position(name IN {}) > 0; ROLLBACK",
+            SYNTAX.string(&script)
+        );
+        for row in self.query(&changed).await? {
+            let [Some(name), Some(value), _] = &row[..] else {
+                continue;
+            };
+            let value = match name.as_str() {
+                "search_path" => SYNTAX.names(&schemas(value)),
+                _ => SYNTAX.string(value),
+            };
+            self.wire
+                .local_settings
+                .push(format!("SET LOCAL {name} = {value}"));
+        }
+        Ok(())
     }
 
     /// The first value of the last row.
@@ -48,10 +82,33 @@ impl Session {
             .and_then(|row| row.into_iter().next()?))
     }
 
+    fn needs_own_session(&self) -> Result<()> {
+        match self.is_pooled {
+            false => Ok(()),
+            true => Err(Error::mistake(
+                "the URL leads to a connection pooler such as PgBouncer, and a job that keeps checkpoints \
+                 needs sessions of its own. Connect to the server itself, or add sessionPooling=true to \
+                 the URL if the pooler is in session mode",
+            )),
+        }
+    }
+
     async fn column<T: std::str::FromStr>(&mut self, sql: &str) -> Result<Vec<T>> {
         let values = self.query(sql).await?.into_iter().flatten().flatten();
         Ok(values.filter_map(|value| value.parse().ok()).collect())
     }
+}
+
+/// The names in a search path.
+fn schemas(path: &str) -> Vec<String> {
+    let name = |words: &[&str]| match words.concat() {
+        quoted if quoted.starts_with('"') => Syntax::unquote(&quoted),
+        bare => bare.to_ascii_lowercase(),
+    };
+    words(path, SYNTAX.family)
+        .split(|word| *word == ",")
+        .map(name)
+        .collect()
 }
 
 #[async_trait]
@@ -59,10 +116,12 @@ impl Connection for Session {
     async fn set_up(&mut self, statements: &[String]) -> Result<()> {
         let facts = "SELECT pg_backend_pid(), \
                      extract(epoch FROM pg_postmaster_start_time()) || '/' || current_database()";
-        let script = [statements, &[facts.to_owned()]].concat().join("; ");
-        let facts = self.query(&script).await?.pop().unwrap_or_default();
+        let facts = self.query(facts).await?.pop().unwrap_or_default();
         self.facts = facts.try_into().unwrap_or_default();
-        Ok(())
+        // A pooler makes up the id that it gives at login.
+        self.is_pooled &= self.facts[0] != self.wire.process_id.map(|id| id.to_string());
+        let path = self.set_search_path.take();
+        self.set(&[path.as_slice(), statements].concat()).await
     }
 
     async fn execute(&mut self, sql: &str) -> Result<()> {
@@ -156,6 +215,26 @@ impl Connection for Session {
         self.value(&script.join("; ")).await
     }
 
+    /// A transaction's `now()` is from its start, so even one that has not written yet counts. A
+    /// standby does not show those of its primary.
+    async fn open_transactions(&mut self) -> Result<Option<Vec<String>>> {
+        if self.value("SELECT pg_is_in_recovery()").await?.as_deref() != Some("f") {
+            return Ok(None);
+        }
+        let sql = "SELECT virtualxid FROM pg_locks JOIN pg_stat_activity USING (pid) \
+                   WHERE locktype = 'virtualxid' AND granted AND pid <> pg_backend_pid() \
+                   AND datname = current_database() AND usename IS NOT NULL \
+                   UNION ALL SELECT gid FROM pg_prepared_xacts WHERE database = current_database()";
+        self.column(sql).await.map(Some)
+    }
+
+    async fn skip_triggers(&mut self) -> Result<()> {
+        let outcome = self
+            .set(&["SET session_replication_role = replica".to_owned()])
+            .await;
+        outcome.map_err(|error| error.within("target_triggers = SKIP"))
+    }
+
     async fn physical_splits(&mut self, name: &TableName, parts: u64) -> Result<Vec<String>> {
         // Older servers scan the whole table for each range of pages.
         let pages = format!(
@@ -203,7 +282,7 @@ impl Connection for Session {
     }
 
     async fn begin(&mut self) -> Result<()> {
-        self.wire.defer("BEGIN")
+        self.wire.begin()
     }
 
     async fn commit(&mut self) -> Result<()> {
@@ -257,7 +336,8 @@ impl Connection for Session {
     }
 
     async fn session(&mut self) -> Result<Option<u64>> {
-        Ok(self.facts[0].as_ref().and_then(|id| id.parse().ok()))
+        let own = self.facts[0].as_ref().filter(|_| !self.is_pooled);
+        Ok(own.and_then(|id| id.parse().ok()))
     }
 
     async fn is_working_for(&mut self, session: u64) -> Result<bool> {
@@ -274,6 +354,7 @@ impl Connection for Session {
     }
 
     async fn lock(&mut self, name: u64, sharing: Sharing) -> Result<()> {
+        self.needs_own_session()?;
         let kind = if sharing == Sharing::Shared {
             "_shared"
         } else {
@@ -287,6 +368,7 @@ impl Connection for Session {
     }
 
     async fn sharers(&mut self, name: u64) -> Result<Vec<u64>> {
+        self.needs_own_session()?;
         self.column(&format!(
             "SELECT pid FROM pg_locks WHERE locktype = 'advisory' AND objsubid = 1 \
              AND classid::bigint = {} AND objid::bigint = {}",

@@ -16,6 +16,7 @@ pub mod write;
 mod writing;
 
 use sinkc_runtime::capture::{Capture, Log};
+use sinkc_runtime::checks::targets::Limit;
 use sinkc_runtime::connector::{Connection, Connector, Purpose, Verb};
 use sinkc_runtime::link::Remote;
 use sinkc_runtime::schema::{Column, Type};
@@ -46,6 +47,10 @@ impl Connector for Postgres {
 
     fn logical_type(&self, column: &Column) -> Type {
         types::logical(column.base.as_ref().unwrap_or(&column.native))
+    }
+
+    fn limits(&self, source: &Type, target: &Column) -> Vec<Limit> {
+        types::limits(source, target.base.as_ref().unwrap_or(&target.native))
     }
 
     fn merges_texts(&self, column: &Column) -> bool {

@@ -39,8 +39,12 @@ impl Lookalike {
             let factory = "org.postgresql.ssl.DefaultJavaSSLFactory".to_owned();
             endpoint.options.insert("sslfactory".to_owned(), factory);
         }
+        let mut session = connect::open(&endpoint, purpose).await?;
+        if let Some(sql) = session.set_search_path.take() {
+            session.execute(&sql).await?;
+        }
         Ok(Self {
-            session: connect::open(&endpoint, purpose).await?,
+            session,
             syntax: remote.database.syntax,
             most_rows: profile.most_rows,
         })

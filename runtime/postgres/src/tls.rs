@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 
 use sinkc_runtime::endpoint::Properties;
 use sinkc_runtime::{Error, Result};
+use sinkc_socket::certificate::Certificate;
 use sinkc_socket::tls::{CertificateDer, Check, Connector, PemObject, PrivateKeyDer};
-use x509_cert::der::Decode;
 
 pub struct Tls {
     pub need: Need,
@@ -90,8 +90,10 @@ impl Tls {
 /// has it, if that is a known one of RSA or ECDSA.
 pub fn fingerprint(certificate: &[u8]) -> Option<Vec<u8>> {
     use ring::digest::{SHA256, SHA384, SHA512, digest};
-    let parsed = x509_cert::Certificate::from_der(certificate).ok()?;
-    let hash = match parsed.signature_algorithm.oid.to_string().as_str() {
+    let hash = match Certificate::parse(certificate)?
+        .signature_algorithm()
+        .as_str()
+    {
         "1.2.840.113549.1.1.5" | "1.2.840.113549.1.1.11" | "1.2.840.10045.4.3.2" => &SHA256,
         "1.2.840.113549.1.1.12" | "1.2.840.10045.4.3.3" => &SHA384,
         "1.2.840.113549.1.1.13" | "1.2.840.10045.4.3.4" => &SHA512,

@@ -1,6 +1,7 @@
 //! PostgreSQL's types as logical ones, and the type that each logical one is sent as.
 
 use postgres_protocol::Oid;
+use sinkc_runtime::checks::targets::Limit;
 use sinkc_runtime::connector::Binding;
 use sinkc_runtime::schema::{Digits, Length, Type, split_native};
 
@@ -49,6 +50,37 @@ pub fn logical(native: &str) -> Type {
         },
         _ if name.split(' ').next() == Some("interval") => Type::Interval,
         _ => Type::Opaque,
+    }
+}
+
+pub fn limits(source: &Type, native: &str) -> Vec<Limit> {
+    if let Some(element) = native
+        .strip_suffix("[]")
+        .filter(|_| !matches!(source, Type::Json { .. }))
+    {
+        let from = if let Type::Array(from) = source {
+            from
+        } else {
+            source
+        };
+        return limits(from, element)
+            .into_iter()
+            .map(Box::new)
+            .map(Limit::EachElement)
+            .collect();
+    }
+    let (name, numbers) = split_native(native);
+    let digits = numbers.first().map(|digits| digits.unsigned_abs() as usize);
+    match name.as_str() {
+        "name" => vec![Limit::MostBytes(63)],
+        "\"char\"" => vec![Limit::MostBytes(1)],
+        "interval" | "time with time zone" => vec![Limit::FractionDigits(digits.unwrap_or(6))],
+        _ if name.starts_with("interval") && name.ends_with("second") => {
+            vec![Limit::FractionDigits(digits.unwrap_or(6))]
+        }
+        // Such as `interval year`, which drops whatever is finer.
+        _ if name.starts_with("interval") => vec![Limit::Unknown],
+        _ => Limit::between(source, &logical(native)),
     }
 }
 

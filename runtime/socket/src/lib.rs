@@ -1,6 +1,7 @@
 //! What lies under a database's protocol.
 
 mod buffers;
+pub mod certificate;
 pub mod tls;
 
 use std::time::Duration;

@@ -12,11 +12,14 @@ pub use rustls::pki_types::pem::PemObject;
 pub use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::pki_types::{ServerName, UnixTime};
 use rustls::server::ParsedCertificate;
-use rustls::{ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme};
+use rustls::{
+    CertificateError, ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme,
+};
 use sinkc_runtime::{Error, Result};
 use tokio::net::TcpStream;
 use tokio_rustls::TlsConnector;
 
+use crate::certificate::Certificate;
 use crate::{Socket, broken};
 
 pub type Certificates = Vec<CertificateDer<'static>>;
@@ -96,6 +99,32 @@ struct Verifier {
     algorithms: WebPkiSupportedAlgorithms,
 }
 
+impl Verifier {
+    /// `None` if the handshake's signature is for rustls to check.
+    fn verify_without_rustls(
+        &self,
+        message: &[u8],
+        certificate: &CertificateDer<'_>,
+        signature: &DigitallySignedStruct,
+    ) -> Option<Result<HandshakeSignatureValid, rustls::Error>> {
+        let is_valid = self.check == Check::Nothing || {
+            let own = Certificate::parse(certificate).filter(Certificate::is_version_1)?;
+            let mut schemes = self
+                .algorithms
+                .mapping
+                .iter()
+                .filter(|scheme| scheme.0 == signature.scheme);
+            schemes
+                .any(|(_, algorithms)| own.has_signed(message, signature.signature(), algorithms))
+        };
+        Some(
+            is_valid
+                .then(HandshakeSignatureValid::assertion)
+                .ok_or(CertificateError::BadSignature.into()),
+        )
+    }
+}
+
 impl ServerCertVerifier for Verifier {
     fn verify_server_cert(
         &self,
@@ -105,20 +134,38 @@ impl ServerCertVerifier for Verifier {
         _: &[u8],
         now: UnixTime,
     ) -> Result<ServerCertVerified, rustls::Error> {
-        if self.check >= Check::Authority {
-            let parsed = ParsedCertificate::try_from(presented)?;
-            if !self.pinned.contains(presented) {
+        if self.check < Check::Authority {
+            return Ok(ServerCertVerified::assertion());
+        }
+        let (own, algorithms) = (Certificate::parse(presented), self.algorithms.all);
+        match own.as_ref().filter(|own| own.is_version_1()) {
+            _ if self.pinned.contains(presented) => {}
+            Some(own) => own.check_issuer(&self.pinned, now, algorithms)?,
+            None => {
+                let parsed = ParsedCertificate::try_from(presented)?;
                 verify_server_cert_signed_by_trust_anchor(
                     &parsed,
                     &self.roots,
                     intermediates,
                     now,
-                    self.algorithms.all,
+                    algorithms,
                 )?;
             }
-            if self.check == Check::AuthorityAndName {
-                verify_server_name(&parsed, name)?;
-            }
+        }
+        // A public authority always gives alternative names.
+        let mut issuers = self
+            .pinned
+            .iter()
+            .chain(intermediates)
+            .map(|own| Certificate::parse(own));
+        let is_private =
+            !self.pinned.is_empty() && issuers.all(|own| own.is_none_or(|own| !own.limits_names()));
+        if self.check == Check::AuthorityAndName
+            && !own.is_some_and(|own| is_private && own.has_subject(name))
+        {
+            let parsed = ParsedCertificate::try_from(presented)
+                .map_err(|_| CertificateError::NotValidForName)?;
+            verify_server_name(&parsed, name)?;
         }
         Ok(ServerCertVerified::assertion())
     }
@@ -129,10 +176,10 @@ impl ServerCertVerifier for Verifier {
         certificate: &CertificateDer<'_>,
         signature: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, rustls::Error> {
-        if self.check == Check::Nothing {
-            return Ok(HandshakeSignatureValid::assertion());
-        }
-        verify_tls12_signature(message, certificate, signature, &self.algorithms)
+        self.verify_without_rustls(message, certificate, signature)
+            .unwrap_or_else(|| {
+                verify_tls12_signature(message, certificate, signature, &self.algorithms)
+            })
     }
 
     fn verify_tls13_signature(
@@ -141,10 +188,10 @@ impl ServerCertVerifier for Verifier {
         certificate: &CertificateDer<'_>,
         signature: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, rustls::Error> {
-        if self.check == Check::Nothing {
-            return Ok(HandshakeSignatureValid::assertion());
-        }
-        verify_tls13_signature(message, certificate, signature, &self.algorithms)
+        self.verify_without_rustls(message, certificate, signature)
+            .unwrap_or_else(|| {
+                verify_tls13_signature(message, certificate, signature, &self.algorithms)
+            })
     }
 
     fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {

@@ -1,8 +1,9 @@
 //! Describes tables and queries.
 
+use sinkc_runtime::checks::targets::interceptors::Interceptor;
 use sinkc_runtime::connector::Description;
 use sinkc_runtime::schema::{Column, ColumnDefault, ForeignKey, Index, Table, TableName};
-use sinkc_runtime::sql::{constant, has_word};
+use sinkc_runtime::sql::{constant, has_word, words};
 use sinkc_runtime::{Error, Result};
 
 use crate::connection::{SYNTAX, Session, failure};
@@ -58,10 +59,48 @@ impl Session {
         self.add_columns(&own, &mut table)?;
         self.add_indexes(&own, &mut table)?;
         self.add_foreign_keys(&own, &mut table)?;
+        let collations = self.facts::<2>(&format!(
+            "SELECT i.name, coll FROM pragma_index_list({own}) l, pragma_index_xinfo(l.name) i \
+             WHERE l.\"unique\" AND key AND upper(coll) <> 'BINARY'"
+        ))?;
+        let clause = |[column, collation]: [String; 2]| {
+            (column, format!(" COLLATE {}", SYNTAX.name(&collation)))
+        };
         Ok(Some(Description {
+            loose_columns: collations.into_iter().map(clause).collect(),
+            interceptors: self.interceptors(&own, &definition)?,
             table,
             ..Description::default()
         }))
+    }
+
+    fn interceptors(&self, own: &str, definition: &str) -> Result<Vec<Interceptor>> {
+        let triggers = self.facts::<2>(&format!(
+            "SELECT name, sql FROM sqlite_master WHERE type = 'trigger' AND tbl_name = {own} COLLATE NOCASE"
+        ))?;
+        let trigger = |[name, sql]: [String; 2]| {
+            let mut words = words(&sql, SYNTAX.family)
+                .into_iter()
+                .map(str::to_ascii_lowercase);
+            let event = words.find(|word| ["insert", "update", "delete"].contains(&word.as_str()));
+            let is_on = |verb| event.as_deref() == Some(verb);
+            Interceptor {
+                name: format!("the trigger {name}"),
+                on_insert: is_on("insert"),
+                on_update: is_on("update"),
+                on_delete: is_on("delete"),
+                can_be_skipped: true,
+                ..Interceptor::default()
+            }
+        };
+        let definition = words(definition, SYNTAX.family)
+            .join(" ")
+            .to_ascii_uppercase();
+        let clauses = ["ON CONFLICT IGNORE", "ON CONFLICT REPLACE"].into_iter();
+        let clauses = clauses.filter(|clause| definition.contains(clause));
+        let clauses =
+            clauses.map(|clause| Interceptor::of_all_writes(format!("its clause {clause}")));
+        Ok(triggers.into_iter().map(trigger).chain(clauses).collect())
     }
 
     fn add_columns(&self, own: &str, table: &mut Table) -> Result<()> {
@@ -118,7 +157,7 @@ impl Session {
                     .filter(|part| part[4] == "1")
                     .map(|part| part[3].clone())
                     .collect(),
-                native: None,
+                ..Index::default()
             });
         }
         Ok(())

@@ -149,6 +149,19 @@ impl Connection for Session {
         block_in_place(|| self.run_for_each(sql, rows)).map_err(failure)
     }
 
+    /// It has one writer at a time, so no row commits behind a later one.
+    async fn open_transactions(&mut self) -> Result<Option<Vec<String>>> {
+        Ok(Some(Vec::new()))
+    }
+
+    async fn skip_triggers(&mut self) -> Result<()> {
+        let triggers = rusqlite::config::DbConfig::SQLITE_DBCONFIG_ENABLE_TRIGGER;
+        self.database
+            .set_db_config(triggers, false)
+            .map(drop)
+            .map_err(failure)
+    }
+
     async fn begin(&mut self) -> Result<()> {
         self.execute("BEGIN IMMEDIATE").await
     }

@@ -9,6 +9,7 @@ pub mod read;
 mod types;
 pub mod write;
 
+use sinkc_runtime::checks::targets::Limit;
 use sinkc_runtime::connector::{Connection, Connector, Purpose};
 use sinkc_runtime::link::Remote;
 use sinkc_runtime::schema::{Column, Type};
@@ -34,8 +35,13 @@ impl Connector for Sqlite {
         types::logical(&column.native)
     }
 
-    fn loss(&self, source: &Type, target: &Column) -> Option<&'static str> {
-        types::loss(source, &target.native)
+    fn limits(&self, source: &Type, target: &Column) -> Vec<Limit> {
+        let mut limits = types::limits(source, &target.native);
+        // It may be the table's rowid.
+        if target.not_null && target.native.eq_ignore_ascii_case("integer") {
+            limits.push(Limit::NotNull);
+        }
+        limits
     }
 
     fn merges_texts(&self, column: &Column) -> bool {

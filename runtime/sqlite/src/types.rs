@@ -1,5 +1,6 @@
 //! What a declared type means, and what its affinity does to a value.
 
+use sinkc_runtime::checks::targets::Limit;
 use sinkc_runtime::schema::{Type, split_native};
 
 #[derive(PartialEq)]
@@ -43,25 +44,26 @@ pub fn logical(declared: &str) -> Type {
     }
 }
 
-pub fn loss(source: &Type, declared: &str) -> Option<&'static str> {
+pub fn limits(source: &Type, declared: &str) -> Vec<Limit> {
     use Type::*;
-    match (source, affinity(declared)) {
-        (_, Affinity::None) => None,
-        (Float { .. } | Any, Affinity::Text) => Some("numbers become text of 15 digits"),
-        (_, Affinity::Text) => None,
-        (Decimal(Some(digits)), _) if digits.precision <= 15 => None,
-        (
-            Decimal(_)
-            | Int {
-                bits: 64,
-                signed: false,
-            },
-            _,
-        )
-        | (Int { bits: 64, .. }, Affinity::Real) => Some("digits past the 15th are rounded"),
-        (Text(_) | Json { .. } | Bits { .. } | Opaque | Any, _) => {
-            Some("text that looks like a number becomes one")
+    let is_text = matches!(source, Text(_) | Json { .. } | Bits { .. } | Opaque | Any);
+    let is_wide = match source {
+        Decimal(Some(digits)) => digits.precision > 15,
+        Decimal(None) | Int { bits: 64, .. } => true,
+        _ => is_text,
+    };
+    let digits = match affinity(declared) {
+        Affinity::None => return Vec::new(),
+        Affinity::Text => {
+            return Vec::from_iter(matches!(source, Float { .. }).then_some(Limit::Precision(15)));
         }
-        _ => None,
-    }
+        _ if is_text && !logical(declared).is_number() => return vec![Limit::NoNumberSpelling],
+        Affinity::Real => Some(Limit::Float { bits: 64 }),
+        _ => (*source != Type::int(64)).then_some(Limit::IntegerOrDouble),
+    };
+    let zeros = is_text.then_some(Limit::NoLeadingZeros);
+    zeros
+        .into_iter()
+        .chain(digits.filter(|_| is_wide))
+        .collect()
 }

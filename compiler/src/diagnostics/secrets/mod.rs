@@ -29,7 +29,18 @@ const SECRET_ENDINGS: [&str; 14] = [
 pub fn is_secret(key: &str) -> bool {
     let mut letters = key.to_ascii_lowercase();
     letters.retain(|c| c.is_ascii_alphabetic());
-    letters == "auth" || SECRET_ENDINGS.iter().any(|end| letters.ends_with(end))
+    // A misspelt key is the one that a diagnostic quotes.
+    let last = key
+        .rsplit(['.', '_', '-'])
+        .next()
+        .unwrap_or_default()
+        .to_ascii_lowercase();
+    let is_typo = (6..=10).contains(&last.len())
+        && strsim::osa_distance(&last, "password") <= 2
+        && last != "passport";
+    matches!(&*letters, "auth" | "pass")
+        || is_typo
+        || SECRET_ENDINGS.iter().any(|end| letters.ends_with(end))
 }
 
 pub struct Secrets {

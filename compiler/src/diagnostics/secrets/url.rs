@@ -73,15 +73,28 @@ fn parameters(url: &str) -> Vec<UrlSecret> {
 fn login(url: &str, start: usize) -> Option<UrlSecret> {
     let (user, rest) = url[start..].split_once(':')?;
     let after_port = rest.trim_start_matches(|c: char| c.is_ascii_digit());
-    let is_port = after_port.len() < rest.len() && after_port.starts_with(['/', '?', ';', ',']);
+    let has_login = after_port
+        .split(['?', ';'])
+        .next()
+        .is_some_and(|own| own.contains('@'));
+    let is_port =
+        after_port.len() < rest.len() && after_port.starts_with(['/', '?', ';', ',']) && !has_login;
     if is_port || user.contains(['/', '?', ';', '[', '(', ' ']) {
         return None;
     }
+    // An `@` after a property's `=` is that property's, unless the password seems to go on.
     let first = rest.find('@')?;
-    let host = rest[first..].split(['/', '?', ';']).next()?;
+    let properties = rest[first..].find(['?', ';']).map(|at| first + at);
+    let is_property = |at: &usize| {
+        rest[*at..]
+            .split('@')
+            .next()
+            .is_some_and(|own| own.contains('='))
+    };
+    let end = properties.filter(is_property).unwrap_or(rest.len());
     let password = start + user.len() + 1;
     Some(UrlSecret {
-        value: password..password + first + host.rfind('@')?,
+        value: password..password + rest[..end].rfind('@')?,
         place: Place::Login {
             user: start..password - 1,
         },

@@ -165,8 +165,8 @@ impl Dialect for Mysql {
             )
             .into(),
             delete: "DELETE FROM {table} WHERE ({key}) IN ({rows|({key|, |{value}})})".into(),
-            // A collation takes texts for equal that are not.
-            delete_equal: Some("DELETE FROM {table}\nWHERE {columns| AND |{json?JSON_EXTRACT({name}, '$') <=> JSON_EXTRACT({value}, '$')|\
+            // A collation takes texts for equal that are not, and JSON takes 1 for 1.0.
+            delete_equal: Some("DELETE FROM {table}\nWHERE {columns| AND |{json?CAST(JSON_EXTRACT({name}, '$') AS BINARY) <=> CAST(JSON_EXTRACT({value}, '$') AS BINARY)|\
                 {float?{name} <=> CAST({value} AS FLOAT)|{name} <=> {value}\
                 {text? AND CAST(CONVERT({name} USING utf8mb4) AS BINARY) <=> CAST({value} AS BINARY)}}}}\nLIMIT 1"
                 .into()),

@@ -8,7 +8,8 @@ const INTRODUCTION: &str = "\
 <!-- Generated from compiler/src/job/options/: UPDATE_GENERATED=1 cargo test -p sinkc --lib options -->
 
 A **setting** is read when the job starts, so changing it, or a variable inside it, needs no new
-build. Every other option is compiled in. Any option not listed here gets a warning and is ignored.
+build. Every other option is compiled in. An option that is not listed here is a mistake if it
+could change what arrives, and otherwise gets a warning.
 [The job language](job-language.md) says how values are written.
 ";
 

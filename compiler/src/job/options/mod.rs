@@ -8,6 +8,7 @@ pub mod files;
 mod read;
 pub mod tables;
 pub mod transforms;
+mod unknown;
 
 use std::collections::BTreeMap;
 

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use indexmap::IndexMap;
 use sinkc_runtime::settings::{Setting, Text, coerce};
 
-use super::{Declared, Given, Options, Section, Takes, chosen};
+use super::{Declared, Given, Options, Section, Takes, chosen, unknown};
 use crate::diagnostics::secrets::is_secret;
 use crate::diagnostics::{Span, nearest};
 use crate::job::loader::Loader;
@@ -69,7 +69,9 @@ impl<'v> Options<'v> {
                 options.given.insert(option.name, given);
             }
         }
-        warn_of_unknown(&flat, section, loader);
+        for (name, entry) in &flat {
+            unknown::report(name, entry.key_span, section, loader);
+        }
         for option in section.options().filter(|option| option.is_required) {
             // A setting that is there but empty may be filled at start-up.
             if !options.has(option.name) && !loader.settings.contains_key(&options.key(option.name))
@@ -171,25 +173,9 @@ fn has_names_under(name: &str, section: &Section) -> bool {
         .options()
         .flat_map(Declared::spellings)
         .chain(section.ignored.iter().copied());
-    known.any(|known| is_under(known, name)) || section.options().any(in_map)
-}
-
-fn warn_of_unknown(flat: &Flat, section: &Section, loader: &mut Loader) {
-    let matches = |name: &str, ignored: &str| match ignored.strip_suffix('*') {
-        Some(start) => name.starts_with(start),
-        None => name == ignored,
-    };
-    let is_unknown =
-        |(name, _): &(&String, _)| !section.ignored.iter().any(|ignored| matches(name, ignored));
-    for (name, entry) in flat.iter().filter(is_unknown) {
-        let warning = loader.warning(
-            entry.key_span,
-            format!("{} has no option `{name}`, so it is ignored", section.title),
-        );
-        if let Some(known) = nearest(name, section.options().flat_map(Declared::spellings)) {
-            warning.help(format!("did you mean `{known}`?"));
-        }
-    }
+    known.any(|known| is_under(known, name))
+        || name.starts_with("debezium")
+        || section.options().any(in_map)
 }
 
 /// A list or a block is read as its JSON text, and so cannot keep its variables open.

@@ -114,7 +114,7 @@ pub const SELECTION: &[Declared] = &[
     setting("partition_lower_bound", Text, "The least value of `partition_column`."),
     setting("partition_upper_bound", Text, "The greatest value of `partition_column`."),
     setting("incremental_column", Text, "sinkc's own. A run reads only the rows at or past the last run's highest value of it."),
-    setting("incremental_overlap", Int(0, i64::MAX), "sinkc's own. It starts this much earlier: seconds, or a number's units.").or("0"),
+    setting("incremental_overlap", Int(0, i64::MAX), "sinkc's own. It starts this much earlier: seconds, or a number's units. It is required where sinkc cannot see open transactions."),
 ];
 
 #[rustfmt::skip]
@@ -124,7 +124,7 @@ pub static JDBC_SOURCE: Section = Section {
         compiled("table_list", Blocks, "Several tables or queries, in place of `table_path` and `query`."),
         setting("where_condition", Text, "A filter for every table. It starts with `where`."),
         setting("split.size", POSITIVE, "The fewest rows in a split, where there is no `partition_column`."),
-        setting("enable_concurrent_read", Bool, "False reads each table in one split.").or("true"),
+        setting("enable_concurrent_read", Bool, "False reads each table in one split. True keeps several readers even where they cannot see the same moment."),
         compiled("int_type_narrowing", Bool, "MySQL's `TINYINT(1)` is a boolean.").or("true"),
         compiled("decimal_type_narrowing", Bool, "A `NUMBER` of up to 18 digits and no fraction is an integer.").or("true"),
         compiled("handle_blob_as_string", Bool, "Blobs are read as text.").or("false"),
@@ -153,6 +153,9 @@ const CDC: &[Declared] = &[
     compiled("schema-changes.include", List, "Refused unless empty."),
     compiled("schema-changes.exclude", List, "Refused unless empty."),
     compiled("format", Choice(&["DEFAULT", "COMPATIBLE_DEBEZIUM_JSON"]), "The second is refused.").or("DEFAULT"),
+    compiled("debezium.column.include.list", Text, "Regular expressions between commas. Only the columns that match are copied: `db.table.column`, or on PostgreSQL `schema.table.column`.").older("debezium.column.whitelist"),
+    compiled("debezium.column.exclude.list", Text, "The same for columns to leave out.").older("debezium.column.blacklist"),
+    setting("debezium.skipped.operations", List, "The changes to leave out: `c` for inserts, `u`, `d`, and `t` for a TRUNCATE.").or("none"),
     setting("split.size", POSITIVE, "The fewest rows in a split of the snapshot.").later("snapshot.split.size"),
     setting("enable_concurrent_read", Bool, "False reads each table's snapshot in one split.").or("true"),
 ];
@@ -162,6 +165,11 @@ const CDC_IGNORED: &[&str] = &[
     "exactly_once", "server-time-zone", "snapshot.fetch.size", "incremental.parallelism", "connect.timeout.ms",
     "connect.max-retries", "connection.pool.size", "chunk-key.even-distribution.factor.*", "sample-sharding.threshold",
     "inverse-sampling.rate", "split.allow-sampling", "require-replica-identity-full",
+    "debezium.connect.*", "debezium.database.history*", "debezium.database.serverTimezone", "debezium.heartbeat.*",
+    "debezium.max.batch.size", "debezium.max.queue.*", "debezium.min.row.count.to.stream.results", "debezium.plugin.name",
+    "debezium.poll.interval.ms", "debezium.provide.transaction.metadata", "debezium.publication.autocreate.mode",
+    "debezium.schema.history.*", "debezium.slot.max.retries", "debezium.slot.retry.delay.ms", "debezium.snapshot.fetch.size",
+    "debezium.snapshot.lock*", "debezium.snapshot.max.threads", "debezium.status.update.interval.ms", "debezium.tombstones.on.delete",
 ];
 
 #[rustfmt::skip]
@@ -235,7 +243,7 @@ pub static JDBC_SINK: Section = Section {
         compiled("create_index", Bool, "A created table gets keys and indexes.").or("true"),
         setting("batch_size", ANY_INT, "The most rows per flush. Without it, batches are sized in bytes."),
         setting("batch_interval_ms", Int(0, i64::MAX), "The longest that a row waits for a flush."),
-        setting("auto_commit", Bool, "Each flush commits. False commits at checkpoints and at the end.").or("true"),
+        setting("auto_commit", Bool, "Each flush commits, unless a rerun would double its rows. False commits at checkpoints and at the end.").or("true"),
         setting("max_retries", COUNT, "Retries of a flush after a transient error.").or("0"),
         setting("is_exactly_once", Bool, "Each row is committed once, even across restarts.").or("false"),
         compiled("xa_data_source_class_name", Text, "The driver's XA class, which `is_exactly_once` requires."),
@@ -243,7 +251,7 @@ pub static JDBC_SINK: Section = Section {
         setting("transaction_timeout_sec", Int(-1, INT_MAX), "How long an XA transaction may stay open; -1 is for ever.").or("-1"),
         setting("error_table", Text, "sinkc's own. Bad rows go into this table, and the job goes on."),
         setting("max_errors", COUNT, "sinkc's own. The most rows that a run puts into `error_table`.").or("1000"),
-        setting("allow_rounding", Bool, "sinkc's own. Lets an existing column round numbers and times that have more digits than it keeps. Otherwise such a row is a bad row.").or("false"),
+        setting("allow_rounding", Bool, "sinkc's own. Lets an existing column round or cut a value. Otherwise such a row is a bad row.").or("false"),
         setting("target_triggers", Choice(&["REFUSE", "FIRE", "SKIP"]), "sinkc's own. What to do about a target's triggers and rules that could change or swallow a write: stop and name them, let them fire, or skip them where the server allows it.").or("REFUSE"),
     ], SINK],
     ignored: &["parallelism", "multi_table_sink_replica", "connection.pool.size", "connect_timeout_ms", "socket_timeout_ms"],

@@ -263,6 +263,7 @@ fn add_constraint(
         "FOREIGN_KEY" => table.other_objects.push(format!("foreign key {name}")),
         "VECTOR_INDEX_KEY" => table.other_objects.push(format!("vector index {name}")),
         kind => table.indexes.push(Index {
+            deferrable: false,
             name,
             columns,
             unique: kind == "UNIQUE_KEY",

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::checkpoint::record::Change;
+use crate::checks::logs;
 use crate::schema::{Column, Table};
 
 /// A change of a table's schema, as its log shows it.
@@ -32,9 +33,12 @@ impl Alteration {
                     .position(self.new_name(&old.name))
                     .map(|at| &table.columns[at])
             });
-            let loses_nulls =
-                self.is_lenient && !old.not_null && new.is_none_or(|new| new.not_null);
-            loses_nulls || old.generated || new.is_some_and(|new| new.generated)
+            // Even a strict MySQL gives a TIMESTAMP the present time for NULL.
+            let fills_nulls = self.is_lenient || old.native.starts_with("timestamp");
+            let loses_nulls = fills_nulls && !old.not_null && new.is_none_or(|new| new.not_null);
+            // A new counter replaces zeros and NULLs.
+            let is_counted = new.is_some_and(|new| new.auto_increment != old.auto_increment);
+            loses_nulls || is_counted || old.generated || new.is_some_and(|new| new.generated)
         };
         compiled
             .columns
@@ -44,8 +48,7 @@ impl Alteration {
 
     /// Whether rows with one compiled key could now be different rows.
     pub(super) fn loses_key(&self, compiled: &Table, live: &Table) -> bool {
-        let key = compiled.primary_key.iter().map(|name| self.new_name(name));
-        !compiled.primary_key.is_empty() && key.ne(&live.primary_key)
+        logs::loses_key(compiled, live, |name| self.new_name(name))
     }
 
     fn new_name<'a>(&'a self, name: &'a String) -> &'a String {

@@ -33,7 +33,9 @@ pub fn is_retyped(old: &Column, new: &Column) -> bool {
 }
 
 pub fn is_same_shape(old: &Table, new: &Table) -> bool {
-    let same = |(old, new): (&Column, &Column)| old.name == new.name && !is_retyped(old, new);
+    let same = |(old, new): (&Column, &Column)| {
+        old.name == new.name && !is_retyped(old, new) && old.auto_increment == new.auto_increment
+    };
     old.primary_key == new.primary_key
         && old.columns.len() == new.columns.len()
         && old.columns.iter().zip(&new.columns).all(same)

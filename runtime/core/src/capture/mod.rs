@@ -5,6 +5,7 @@
 
 mod alteration;
 pub mod evolution;
+mod netting;
 pub mod stage;
 mod tap;
 
@@ -23,9 +24,10 @@ use crate::connector::Connection;
 use crate::endpoint::Endpoint;
 use crate::link::Remote;
 use crate::plan::{Mode, Plan, SourceColumn, TablePlan, TargetPlan};
+use crate::rows::Op;
 use crate::schema::{Table, TableName};
 use crate::settings::{Scope, Values};
-use crate::{Error, Result};
+use crate::{Error, Result, log};
 
 /// What a log is read for.
 #[derive(Clone)]
@@ -159,10 +161,38 @@ impl Capture {
         })
     }
 
+    pub fn skipped(&self) -> Result<Skipped> {
+        let mut skipped = Skipped::default();
+        for letter in self.settings().list("debezium.skipped.operations") {
+            match letter.trim().to_ascii_lowercase().as_str() {
+                "c" => skipped.ops.push(Op::Insert),
+                "u" => skipped
+                    .ops
+                    .extend([Op::UpdateBefore, Op::UpdateAfter, Op::Patch]),
+                "d" => skipped.ops.push(Op::Delete),
+                "t" => skipped.truncates = true,
+                "none" => {}
+                _ => {
+                    return Err(Error::mistake(format!(
+                        "debezium.skipped.operations has `{letter}`, which is none of c, u, d, t and none"
+                    )));
+                }
+            }
+        }
+        Ok(skipped)
+    }
+
     pub fn is_snapshot_only(&self) -> bool {
         let mode = self.settings().filled("startup.mode");
         mode.is_some_and(|mode| mode.trim().eq_ignore_ascii_case("snapshot-only"))
     }
+}
+
+/// The changes that a job leaves out.
+#[derive(Clone, Default)]
+pub struct Skipped {
+    pub ops: Vec<Op>,
+    pub truncates: bool,
 }
 
 /// A place in a log, as a job names it.
@@ -194,6 +224,9 @@ pub trait Log: Send {
     /// Has the server keep its log for this run, and checks that it still has all since `stored`.
     async fn attach(&mut self, token: u64, stored: Option<&LogPosition>) -> Result<()>;
 
+    /// Once attached, what identifies the log and its filters.
+    fn history(&self) -> String;
+
     /// `is_start`: reading is to begin there.
     async fn locate(&mut self, mark: &Mark, is_start: bool) -> Result<LogPosition>;
 
@@ -221,13 +254,6 @@ pub trait Log: Send {
     async fn release(&mut self, _token: u64) -> Result<()> {
         Ok(())
     }
-}
-
-/// The log does not go on from the stored position.
-pub fn lost(why: impl std::fmt::Display) -> Error {
-    Error::failed(format!(
-        "{why}, so changes may be missing. Start over with --fresh and DROP_DATA"
-    ))
 }
 
 /// The tables that a job asks for.
@@ -266,25 +292,63 @@ impl Wanted {
                 && (self.databases.is_empty() || self.databases.contains(&database))
                 && (self.schemas.is_empty()
                     || name.schema.iter().all(|own| self.schemas.contains(own)))
-                && !is_scaffolding(&name.table)
+                && name.table != crate::checkpoint::ledger::TABLE
         })
     }
 
     /// Those that a pattern matches now.
     pub async fn matching(&self, connection: &mut dyn Connection) -> Result<Vec<TableName>> {
-        let mut names = connection.list_tables().await?;
-        let matches = self.matcher()?;
-        names.retain(|name| matches(name));
+        let (all, matches) = (connection.list_tables().await?, self.matcher()?);
+        let mut names = Vec::new();
+        for name in all.iter().filter(|name| matches(name)) {
+            match is_scaffolding(name, &all, connection).await? {
+                true => log::warn_once(format!(
+                    "{name} is left out, since an online schema change works on it"
+                )),
+                false => names.push(name.clone()),
+            }
+        }
         names.sort();
         Ok(names)
     }
 }
 
-/// sinkc's own table, and the copies that gh-ost and pt-online-schema-change work on.
-fn is_scaffolding(table: &str) -> bool {
-    let endings = ["_gho", "_ghc", "_del", "_new", "_old"];
-    table == crate::checkpoint::ledger::TABLE
-        || table.starts_with('_') && endings.iter().any(|ending| table.ends_with(ending))
+/// Whether it is a table that gh-ost or pt-online-schema-change is working on. Its name alone does
+/// not tell: the first also keeps a changelog, and the second puts triggers on the original.
+async fn is_scaffolding(
+    name: &TableName,
+    all: &[TableName],
+    connection: &mut dyn Connection,
+) -> Result<bool> {
+    let Some((original, ending)) = name
+        .table
+        .strip_prefix('_')
+        .and_then(|own| own.rsplit_once('_'))
+    else {
+        return Ok(false);
+    };
+    let beside = |table: String| TableName {
+        table,
+        ..name.clone()
+    };
+    let (changelog, original) = (
+        beside(format!("_{original}_ghc")),
+        beside(original.to_owned()),
+    );
+    let tool = match ending {
+        _ if name.schema.is_some() || !all.contains(&original) => return Ok(false),
+        "gho" | "ghc" => &changelog,
+        "new" | "old" => &original,
+        _ => return Ok(false),
+    };
+    let found = connection.describe_table(tool).await?.unwrap_or_default();
+    let is_changelog =
+        ["last_update", "hint", "value"].map(|own| found.table.position(own).is_some());
+    Ok(is_changelog == [true; 3]
+        || found
+            .interceptors
+            .iter()
+            .any(|own| own.name.contains("pt_osc_")))
 }
 
 /// By the source's id.

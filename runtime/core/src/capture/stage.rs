@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::evolution::{is_same_shape, needs_recopy};
-use crate::checkpoint::record::{Change, Division, LogState, Run, StoredTable};
+use crate::checkpoint::record::{Change, Division, LogState, Logs, Run, StoredTable};
 use crate::error::Class;
 use crate::plan::Plan;
 use crate::schema::Table;
@@ -16,6 +16,8 @@ pub struct Stage {
     pub takes_changes: bool,
     /// No part of it is left to read.
     pub is_whole: bool,
+    /// The stream began with a copy of it, and leaves out no change.
+    pub has_all_rows: bool,
     /// What its targets have yet to follow.
     pub change: Option<Change>,
     /// They are emptied first.
@@ -30,6 +32,13 @@ pub async fn of_tables(plan: &Plan, sources: &mut [Source], run: &mut Run) -> Re
     let mut stages = Stages::new();
     for source in sources.iter_mut() {
         let skips_snapshot = source.skips_snapshot(&run.logs);
+        let skipped = source
+            .log
+            .as_ref()
+            .map(|(capture, _)| capture.skipped())
+            .transpose()?;
+        let has_all_rows =
+            !source.skips_snapshot(&Logs::new()) && skipped.is_none_or(|own| own.ops.is_empty());
         let (Some(wanted), Some(server)) = (&source.plan.capture, &mut source.server) else {
             continue;
         };
@@ -78,6 +87,7 @@ pub async fn of_tables(plan: &Plan, sources: &mut [Source], run: &mut Run) -> Re
             if is_new || stage.is_copied_again || !has_begun {
                 run.position.remove(&table.label);
             }
+            stage.has_all_rows = has_all_rows;
             stage.takes_changes = skips_snapshot || run.position.contains_key(&table.label);
             stage.is_whole = skips_snapshot
                 || run

@@ -1,6 +1,7 @@
 //! Where a log's reader puts the changes. It is inside the gate from a transaction's first change
 //! until a checkpoint finds it between two transactions.
 
+use std::collections::BTreeMap;
 use std::pin::pin;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -10,6 +11,7 @@ use tokio::sync::watch;
 use tokio::time::Instant;
 
 use super::evolution::{is_same_shape, key_changed};
+use super::netting::Netting;
 use super::{Alteration, Offsets, Wanted};
 use crate::checkpoint::record::{LogPosition, LogState, Reached};
 use crate::connector::Purpose;
@@ -34,6 +36,8 @@ pub struct Tap {
     /// For each of the source's tables. `None` until its snapshot has begun.
     outlets: Vec<Option<Outlet>>,
     names: Vec<(TableName, String)>,
+    /// By table, for those whose changes are held until their transaction ends.
+    nettings: BTreeMap<usize, Netting>,
     /// The table whose outlet may hold rows.
     current: usize,
     state: LogState,
@@ -65,6 +69,7 @@ impl Tap {
             link: Link::to(remote),
             outlets,
             names,
+            nettings: BTreeMap::new(),
             current: 0,
             is_altered: false,
             is_inside: false,
@@ -143,6 +148,42 @@ impl Tap {
 
     /// The rows of a change go here, in the format of the connector's reads.
     pub async fn rows(&mut self, table: usize) -> Result<&mut Batch> {
+        if !self.nettings.contains_key(&table) {
+            return self.chunk(table).await;
+        }
+        self.begin(false).await?;
+        let netting = self
+            .nettings
+            .entry(table)
+            .or_insert_with(|| Netting::new(Vec::new()));
+        netting.make_room()?;
+        Ok(&mut netting.rows)
+    }
+
+    /// From now on, only each transaction's net effect on the table goes to its targets.
+    pub fn defer_key(&mut self, table: usize) {
+        if let Some(outlet) = &self.outlets[table] {
+            self.nettings
+                .entry(table)
+                .or_insert_with(|| Netting::new(outlet.key()));
+        }
+    }
+
+    /// Passes on the changes that were held. Call it before a transaction ends.
+    pub async fn settle(&mut self) -> Result<()> {
+        let mut nettings = std::mem::take(&mut self.nettings);
+        for (table, netting) in &mut nettings {
+            while let Some(net) = netting.take()? {
+                for change in net.changes() {
+                    self.chunk(*table).await?.extend(&net, change);
+                }
+            }
+        }
+        self.nettings = nettings;
+        Ok(())
+    }
+
+    async fn chunk(&mut self, table: usize) -> Result<&mut Batch> {
         let is_full = self.outlets[table].as_ref().is_some_and(Outlet::is_full);
         if !self.is_in_transaction || table != self.current || is_full {
             self.begin(table != self.current || is_full).await?;
@@ -167,6 +208,7 @@ impl Tap {
     }
 
     pub async fn truncate(&mut self, tables: &[usize]) -> Result<()> {
+        self.settle().await?;
         self.begin(true).await?;
         self.is_altered = true;
         let mut outlets: Vec<_> = tables

@@ -203,6 +203,16 @@ pub struct LogPosition {
     pub history: Option<String>,
 }
 
+impl LogPosition {
+    pub fn is_at(&self, other: &Self) -> bool {
+        let history = other.history.clone();
+        Self {
+            history,
+            ..self.clone()
+        } == *other
+    }
+}
+
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct StoredTable {
     pub schema: Table,

@@ -180,7 +180,13 @@ impl Endpoint {
 
     pub fn server_url(&self, schemes: &[&str], port: u16, winner: Winner) -> Result<ServerUrl> {
         self.address(schemes)?;
-        let (authority, _) = self.host_and_path();
+        let (authority, path) = self.host_and_path();
+        // Otherwise a part of the password would be taken for a host or a database, and be shown.
+        if path.contains('@') && authority.contains(':') {
+            return Err(Error::mistake(
+                "the URL has an `@` after a `/`. In a password, write `/` as %2F, and in a database's name `@` as %40",
+            ));
+        }
         let mut properties = self.properties(winner);
         let (login, hosts) = authority.rsplit_once('@').unwrap_or(("", authority));
         for (name, value) in ["user", "password"].into_iter().zip(login.splitn(2, ':')) {

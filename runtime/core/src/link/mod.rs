@@ -8,6 +8,7 @@ use std::time::Duration;
 use tokio::time::{Instant, timeout};
 
 use crate::checkpoint::record::Xid;
+use crate::checks::targets::Limit;
 use crate::connector::{Connection, Connector, Purpose, Verb};
 use crate::database::Home;
 use crate::endpoint::Endpoint;
@@ -49,9 +50,25 @@ impl Remote {
         self.connector.logical_type(&self.database.familiar(column))
     }
 
-    /// What `target` may change in values of type `source` without the server objecting.
-    pub fn loss(&self, source: &Type, target: &Column) -> Option<&'static str> {
-        self.connector.loss(source, &self.database.familiar(target))
+    /// What `target` asks of values of type `source`, if it is to keep them as they are.
+    pub fn limits(&self, source: &Type, target: &Column) -> Vec<Limit> {
+        let mut limits = self
+            .connector
+            .limits(source, &self.database.familiar(target));
+        let has_no_empty = self
+            .database
+            .profile
+            .as_ref()
+            .is_some_and(|own| own.empty_is_null);
+        if has_no_empty
+            && matches!(
+                source,
+                Type::Text(_) | Type::Bytes(_) | Type::Opaque | Type::Any
+            )
+        {
+            limits.push(Limit::NotEmpty);
+        }
+        limits
     }
 
     pub fn merges_texts(&self, column: &Column) -> bool {

@@ -173,6 +173,10 @@ watch_each! {
     fn has_namespace(name: &TableName) -> bool;
     fn referrers(name: &TableName) -> Vec<TableName>;
     fn open_snapshot(shared: Option<&str>, selects: &[String]) -> Option<String>;
+    fn hold_writes(selects: &[String]) -> bool;
+    fn open_transactions() -> Option<Vec<String>>;
+    fn allow_rounding() -> ();
+    fn skip_triggers() -> ();
     fn physical_splits(name: &TableName, parts: u64) -> Vec<String>;
     fn stream_for(columns: &[Binding]) -> Option<Stream>;
     fn write(sql: &Statement, columns: &[Binding], rows: &Batch) -> u64;

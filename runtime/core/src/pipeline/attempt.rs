@@ -11,6 +11,8 @@ use crate::capture::stage::{self, Stages};
 use crate::capture::{Ending, Offsets};
 use crate::checkpoint::Keeper;
 use crate::checkpoint::record::{Division, Phase, Run};
+use crate::checks::keys::{self, Sight};
+use crate::checks::targets::commits;
 use crate::error::Class;
 use crate::plan::Commits;
 use crate::progress::Progress;
@@ -192,13 +194,23 @@ impl Attempt {
                 .iter()
                 .filter(|target| window(target.feed.table).is_some());
             incremental.try_for_each(Window::check_target)?;
+            destinations.push(destination);
+        }
+        keys::plan(&mut destinations, |feed| match self.job.task {
+            _ if window(feed.table).is_some() => Sight::Increment,
+            Task::Divide(_) | Task::Part | Task::Conclude | Task::Stream(_) => Sight::Shard,
+            Task::Copy | Task::Compare(_) => Sight::All,
+        })?;
+        for destination in &mut destinations {
+            let id = destination.id.clone();
+            commits::hold_back(destination, &self.job.plan).map_err(|error| error.within(&id))?;
             if stored.phase == Phase::Loading && !destination.can_replay() {
                 log::warn(format_args!(
                     "{id} is not exactly-once, so it may get the rows since the last checkpoint twice"
                 ));
             }
-            destinations.push(Arc::new(destination));
         }
+        let destinations = Vec::from_iter(destinations.into_iter().map(Arc::new));
         if let Some(keeper) = keeper {
             keeper.begin_loading(&destinations).await?;
         }
@@ -226,6 +238,12 @@ impl Attempt {
                 let mut feeds = feeds?;
                 for feed in &mut feeds {
                     feed.stage = stages.get(&feed.table).cloned().unwrap_or_default();
+                    let mut tables = sources.iter().flat_map(|source| &source.tables);
+                    let doubt = tables
+                        .find(|own| own.id == feed.table)
+                        .and_then(|own| own.key_doubt);
+                    feed.key_doubt = doubt.filter(|_| feed.plan.key_is_unique);
+                    feed.plan.key_is_unique &= doubt.is_none();
                 }
                 Survey::of_sink(values, &sink.id, jdbc, connector, feeds, start).await
             };

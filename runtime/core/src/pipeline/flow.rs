@@ -122,7 +122,7 @@ impl Flow<'_> {
             }
         }
         for source in sources.iter_mut() {
-            let snapshot = source.open_snapshot().await;
+            let snapshot = source.open_snapshot(&self.attempt.job.values).await;
             snapshot.map_err(|error| error.within(&source.plan.id))?;
         }
         for (number, wave) in waves.iter().enumerate() {
@@ -131,7 +131,7 @@ impl Flow<'_> {
                 self.defer_foreign_keys(wave)?;
             }
             match self.read(number, wave, sources) {
-                reading if wave.is_knotted => reading.await?,
+                reading if wave.is_knotted || self.checks_keys_whole(wave) => reading.await?,
                 reading => self.with_checkpoints(reading, keeper).await?,
             }
             let is_last = number + 1 == waves.len();
@@ -154,16 +154,37 @@ impl Flow<'_> {
         Ok(())
     }
 
+    /// Whether a later process could not go on with the key check of one of the wave's tables.
+    fn checks_keys_whole(&self, wave: &Wave) -> bool {
+        self.crews.iter().any(|Crew { destination, .. }| {
+            let may_repeat = destination.role == Role::Plain || self.attempt.job.plan.follows_log();
+            let own = destination
+                .targets
+                .iter()
+                .filter(|own| wave.tables.contains(&own.feed.table));
+            own.flat_map(|own| &own.key_check)
+                .any(|check| may_repeat || check.has_memory())
+        })
+    }
+
     pub async fn flush(&self, is_last: bool) -> Result<()> {
+        // A sink that commits only at the end waits until no other can refuse a row.
+        if is_last && self.crews.len() > 1 {
+            self.barrier(|crew| crew.destination.options.auto_commit)
+                .await?;
+        }
+        self.barrier(|crew| is_last || crew.destination.options.auto_commit || crew.has_rivals)
+            .await
+    }
+
+    async fn barrier(&self, commits: impl Fn(&Crew) -> bool) -> Result<()> {
         let mut flushes = Vec::new();
-        for Crew {
-            destination,
-            writers,
-            has_rivals,
-        } in &self.crews
-        {
-            let commit = is_last || destination.options.auto_commit || *has_rivals;
-            flushes.extend(writers.iter().map(|writer| writer.barrier(commit)));
+        for crew in &self.crews {
+            flushes.extend(
+                crew.writers
+                    .iter()
+                    .map(|writer| writer.barrier(commits(crew))),
+            );
         }
         for flush in flushes {
             flush.await?;

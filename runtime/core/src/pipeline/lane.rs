@@ -6,6 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::flow::Flow;
 use crate::Result;
+use crate::capture::Skipped;
 use crate::connector::Connector;
 use crate::plan::{TablePlan, TargetPlan};
 use crate::progress::Progress;
@@ -19,6 +20,8 @@ pub(super) struct Lane {
     pub name: TableName,
     pub connector: Option<&'static dyn Connector>,
     pub shares_database: bool,
+    /// Set if its rows are a log's changes.
+    pub skipped: Option<Skipped>,
     /// Its parents in the targets have a lower one.
     pub wave: usize,
     /// One for each of the table's targets.
@@ -82,6 +85,7 @@ impl Flow<'_> {
         };
         Lane {
             table: table.id,
+            skipped: None,
             wave,
             name: table.name.clone(),
             connector: server.map(|server| server.remote.connector),
@@ -139,14 +143,22 @@ impl Lane {
         let mut routes = Vec::from_iter(self.routes.iter().zip(batches));
         routes.sort_by_key(|(route, _)| !matches!(route, Route::Assert { .. }));
         for (route, batch) in routes {
-            route.deliver(batch, reader, progress).await?;
+            route
+                .deliver(batch, reader, self.skipped.is_some(), progress)
+                .await?;
         }
         Ok(())
     }
 }
 
 impl Route {
-    pub async fn deliver(&self, batch: Batch, reader: usize, progress: &Progress) -> Result<()> {
+    pub async fn deliver(
+        &self,
+        batch: Batch,
+        reader: usize,
+        is_from_log: bool,
+        progress: &Progress,
+    ) -> Result<()> {
         let rows = batch.len() as u64;
         match self {
             _ if batch.is_empty() => {}
@@ -154,7 +166,13 @@ impl Route {
                 target,
                 crew,
                 spread,
-            } => return spread.write(crew, *target, batch, reader).await,
+            } => {
+                let (good, bad) = crew.destination.screen(*target, batch, is_from_log)?;
+                for row in bad {
+                    crew.writers[0].set_aside(*target, row).await?;
+                }
+                return spread.write(crew, *target, good, reader).await;
+            }
             Self::Console(console, name) => {
                 progress.has_shown_rows.store(true, Relaxed);
                 console.print(reader, name, &batch).await?;

@@ -159,6 +159,12 @@ impl Outlet {
         if is_stopped || self.attempt.is_over.load(Relaxed) {
             return Err(interrupted());
         }
+        if let Some(skipped) = self.lane.skipped.as_ref().filter(|own| !own.ops.is_empty()) {
+            let all = std::mem::take(&mut self.chunk);
+            all.rows()
+                .filter(|row| !skipped.ops.contains(&row.op))
+                .for_each(|row| self.chunk.push(row));
+        }
         if self.chunk.is_empty() && self.unread.is_none() {
             return Ok(());
         }
@@ -197,6 +203,11 @@ impl Outlet {
         Ok(())
     }
 
+    /// The key that the source keeps unique.
+    pub(crate) fn key(&self) -> Vec<usize> {
+        self.table().own_key()
+    }
+
     pub(crate) fn wave(&self) -> usize {
         self.lane.wave
     }
@@ -204,6 +215,7 @@ impl Outlet {
     pub(crate) async fn truncate(&self) -> Result<()> {
         for (route, plan) in self.lane.routes.iter().zip(&self.table().targets) {
             match route {
+                _ if self.lane.skipped.as_ref().is_some_and(|own| own.truncates) => {}
                 _ if plan.shape.as_ref().is_some_and(|shape| shape.skips_deletes) => {}
                 Route::Writers { target, crew, .. } => crew.truncate(*target)?,
                 Route::Console(console, name) => console.truncate(name)?,

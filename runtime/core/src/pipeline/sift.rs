@@ -69,6 +69,7 @@ impl Outlet {
         let columns = &self.table().columns;
         let names: Vec<_> = columns.iter().map(|column| column.name.as_str()).collect();
         let show = |at: usize, cell: &[u8]| match self.lane.connector {
+            _ if columns[at].is_withheld => "(withheld)".to_owned(),
             Some(connector) => connector.show_read(&columns[at].ty, cell),
             None => String::from_utf8_lossy(cell).into_owned(),
         };

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use tokio::task::JoinSet;
 
 use super::flow::Flow;
+use super::lane::Lane;
 use super::outlet::Outlet;
 use crate::capture::{Ending, Log, Tap, rebuild};
 use crate::checkpoint::Keeper;
@@ -107,6 +108,7 @@ impl Flow<'_> {
                 );
             }
         }
+        state.position.history = Some(log.history());
         gate.logs().insert(source.plan.id.clone(), state);
         Ok(moment)
     }
@@ -196,7 +198,9 @@ impl Flow<'_> {
             };
             let attempt = Arc::clone(self.attempt);
             readers.spawn(async move {
-                let is_there = limit.as_ref() == Some(tap.position());
+                let is_there = limit
+                    .as_ref()
+                    .is_some_and(|limit| limit.is_at(tap.position()));
                 let outcome = if is_there {
                     Ok(())
                 } else {
@@ -229,6 +233,11 @@ impl Flow<'_> {
     }
 
     fn tap(&self, source: &Source, waves: &[Wave]) -> Result<Tap> {
+        let skipped = source
+            .log
+            .as_ref()
+            .map(|(capture, _)| capture.skipped())
+            .transpose()?;
         let mut tables = Vec::new();
         for (at, table) in source.tables.iter().enumerate() {
             let has_begun = self
@@ -240,7 +249,10 @@ impl Flow<'_> {
             let wave = waves
                 .iter()
                 .position(|wave| wave.tables.contains(&table.id));
-            let lane = Arc::new(self.lane(source, at, wave.unwrap_or(0), true));
+            let lane = Arc::new(Lane {
+                skipped: skipped.clone(),
+                ..self.lane(source, at, wave.unwrap_or(0), true)
+            });
             let outlet = has_begun.then(|| Outlet::new(Arc::clone(self.attempt), lane, 0, None));
             tables.push((
                 (table.name.clone(), table.label.clone()),

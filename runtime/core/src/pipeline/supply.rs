@@ -291,7 +291,7 @@ impl Rows<'_> {
         rows: Batch,
     ) -> Result<()> {
         self.lanes[table].routes[place]
-            .deliver(rows, 0, &self.flow.attempt.progress)
+            .deliver(rows, 0, false, &self.flow.attempt.progress)
             .await
     }
 }

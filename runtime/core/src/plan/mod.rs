@@ -277,6 +277,14 @@ pub struct SourceColumn {
     pub ty: Type,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub collation: Option<String>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub not_null: bool,
+    /// The source computes it from other columns.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub generated: bool,
+    /// No sink may get its values, not even in a bad row.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_withheld: bool,
     /// The expression that reads it, where that is not just its name.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub select: Option<String>,

@@ -26,9 +26,16 @@ impl TableName {
         ];
         parts.into_iter().flatten()
     }
-}
 
-impl TableName {
+    /// As a server with `lower_case_table_names` has it.
+    pub fn folded(&self) -> Self {
+        Self {
+            database: self.database.as_deref().map(str::to_lowercase),
+            schema: self.schema.clone(),
+            table: self.table.to_lowercase(),
+        }
+    }
+
     /// Whether it is `whole`, or that without its first parts.
     pub fn stands_for(&self, whole: &Self) -> bool {
         let fits = |own: &Option<String>, part| own.is_none() || own == part;
@@ -131,6 +138,9 @@ pub struct Index {
     pub columns: Vec<String>,
     #[serde(skip_serializing_if = "is_default")]
     pub unique: bool,
+    /// It need be unique only when a transaction commits.
+    #[serde(skip_serializing_if = "is_default")]
+    pub deferrable: bool,
     #[serde(skip_serializing_if = "is_default")]
     pub descending: Vec<String>,
     /// The database's own definition, for an index that is more than a list of whole columns: one

@@ -123,50 +123,8 @@ impl Type {
         )
     }
 
-    /// What a column of type `target` may change in these values without the server objecting.
-    /// Values that it refuses outright, such as an integer out of range, are no silent loss.
-    pub fn loss_into(&self, target: &Type) -> Option<&'static str> {
-        use Type::*;
-        let loss = match (self, target) {
-            (Array(from), Array(to)) => return from.loss_into(to),
-            (Float { bits: from }, Float { bits: to }) if to >= from => return None,
-            (Int { bits: from, .. }, Float { bits: to }) if from < to => return None,
-            (Bool, _) => return None,
-            (Bytes(_), Text(_)) => "bytes become text",
-            (_, Float { .. }) => "digits are rounded",
-            (_, Int { .. }) if self.scale() > 0 && self.is_number() => "fractions are rounded",
-            (_, Decimal(Some(to))) if self.scale() > to.scale => "fractions are rounded",
-            (Timestamp { .. } | Instant { .. }, Date) => "the time of day is dropped",
-            (Timestamp { .. } | Instant { .. }, Time { .. } | Duration { .. }) => {
-                "the date is dropped"
-            }
-            (Text(_) | Opaque | Any, Date | Time { .. } | Timestamp { .. }) => {
-                "parts that the type has no place for are dropped"
-            }
-            (_, Time { digits } | Duration { digits } | Timestamp { digits } | Instant { digits })
-                // Digits past the sixth are refused by the encoder, not rounded.
-                if self.scale().min(6) > i32::from(*digits) =>
-            {
-                "fractions of a second are rounded"
-            }
-            (Timestamp { .. }, Instant { .. }) => "wall-clock times are given the session's zone",
-            (Json { verbatim: true } | Text(_), Json { verbatim: false }) => {
-                "JSON is normalised, and repeated keys are dropped"
-            }
-            (Text(Some(Length::Padded(_))), Text(Some(Length::Padded(_)))) => return None,
-            (Text(_), Text(Some(Length::Padded(_)))) => "trailing spaces change",
-            (Text(from), Text(Some(Length::Chars(to))))
-                if from.is_none_or(|from| from.most_chars() > *to) =>
-            {
-                "spaces past the length are cut"
-            }
-            _ => return None,
-        };
-        Some(loss)
-    }
-
     /// The digits that a value can have after the point.
-    fn scale(&self) -> i32 {
+    pub fn scale(&self) -> i32 {
         use Type::*;
         match self {
             Bool | Int { .. } | Date => 0,

@@ -1,9 +1,12 @@
 //! Applies a batch so that the target ends as if its rows had been applied one by one.
 
 use std::borrow::Cow;
+use std::collections::BTreeSet;
 
-use super::{BadRow, Destination, Method, Target};
-use crate::connector::{Connection, Savepoint};
+use super::{BadRow, Destination, Method, Role, Target, Triggers};
+use crate::checks::keys::KeyCheck;
+use crate::checks::targets::read_back::ReadBack;
+use crate::connector::{Binding, Connection, Savepoint};
 use crate::error::Class;
 use crate::plan::{Origin, UNFIT};
 use crate::progress::Counter;
@@ -48,16 +51,17 @@ impl Applier<'_> {
                 Cow::Owned(batch.slice(rows.clone()))
             };
             if !self.connection.savepoint(Savepoint::Set).await? {
-                let outcome = self.write_runs(&part, None).await;
+                let outcome = self.write_runs(&part, None, false).await;
                 return outcome.map_err(|refusal| self.blame(refusal));
             }
-            let Err(Refusal { error, .. }) = self.write_runs(&part, load).await else {
+            let can_undo = !self.target.ignores_rollback;
+            let Err(Refusal { error, .. }) = self.write_runs(&part, load, can_undo).await else {
                 self.connection.savepoint(Savepoint::Release).await?;
                 continue;
             };
             let is_about_rows = error.class == Class::Rejected
                 && !self.destination.jdbc.database.is_transient(&error)
-                && !self.target.ignores_rollback;
+                && can_undo;
             if !is_about_rows || self.connection.savepoint(Savepoint::Undo).await.is_err() {
                 return Err(error.within(self.target.label()));
             }
@@ -122,6 +126,27 @@ impl Applier<'_> {
             };
             error = second.filter(says_more).unwrap_or(error);
         }
+        if let (Some(check), Some(read_back)) = (&self.target.key_check, &self.target.read_back)
+            && check.inserts_are_new
+            && row.row(0).op == Op::Insert
+        {
+            let rival = check
+                .find_rival(self.target, read_back, self.connection, row)
+                .await
+                .err();
+            self.connection.savepoint(Savepoint::Undo).await?;
+            error = rival.filter(KeyCheck::is_collision).unwrap_or(error);
+        }
+        let targets = self.destination.targets.iter();
+        let triggers = BTreeSet::from_iter(
+            targets
+                .flat_map(|own| &own.interceptors)
+                .map(String::as_str),
+        );
+        if !triggers.is_empty() {
+            let names = Vec::from_iter(triggers.into_iter().take(10)).join(", ");
+            error.message += &format!(". It may be the work of {names}");
+        }
         let bad = self.bad_row(row.row(0), &error.message);
         if self.target.feed.error_table.is_some() && self.destination.jdbc.database.is_unfit(&error)
         {
@@ -154,27 +179,25 @@ impl Applier<'_> {
     }
 
     fn bad_row(&self, row: Row<'_>, reason: &str) -> BadRow {
-        let Target { feed, columns, .. } = self.target;
-        let names: Vec<_> = columns.iter().map(|column| column.name.as_str()).collect();
-        let connector = self.destination.remote.connector;
-        let show = |at: usize, cell: &[u8]| connector.show_written(&columns[at].ty, cell);
-        // A sink without a key still knows the source's.
-        let key = if feed.plan.key.is_empty() {
-            feed.source.key()
-        } else {
-            feed.plan.key.clone()
-        };
-        BadRow::new(row, &key, &names, show, reason)
+        self.destination.bad_row(self.target, row, reason)
     }
 
-    /// `load` is for the inserts, if they are not to be upserted.
-    async fn write_runs(&mut self, batch: &Batch, load: Option<&Statement>) -> Result<(), Refusal> {
-        let (target, reordered) = (self.target, self.target.reorder(batch));
+    /// `load` is for the inserts, if they are not to be upserted. Folded changes may break a further
+    /// unique key that they kept one by one, so that is tried only if it `can_undo` them.
+    async fn write_runs(
+        &mut self,
+        batch: &Batch,
+        load: Option<&Statement>,
+        can_undo: bool,
+    ) -> Result<(), Refusal> {
+        let target = self.target;
+        let may_fold = can_undo || !target.has_other_unique_keys;
+        let reordered = may_fold.then(|| target.reorder(batch)).flatten();
         let (batch, load) = (
             reordered.as_ref().unwrap_or(batch),
             load.filter(|_| reordered.is_some()),
         );
-        for rows in target.runs(batch, load.is_some()) {
+        for rows in target.runs(batch, load.is_some(), may_fold) {
             let first = batch.row(rows.start);
             if let Some(refusal) = target.refusal(first.op) {
                 return Err(Error::failed(refusal)
@@ -196,23 +219,91 @@ impl Applier<'_> {
             };
             let run = target.fold(batch, rows, reordered.is_some());
             let run = run.ok_or_else(|| Error::rejected(UNFIT, "a key cannot be NULL"))?;
-            for statement in statements {
-                let matched = self.connection.write(statement, columns, &run).await;
-                let matched = matched.map_err(|error| self.suspects(&run, error))?;
-                if let Some(cause) = target
-                    .shortfall(first.op)
-                    .filter(|_| matched < run.len() as u64)
-                {
-                    if first.op == Op::Patch && target.feed.plan.is_filtered() {
-                        let message =
-                            format!("{cause}, as it may now pass a WHERE. {NEEDS_WHOLE_ROWS}");
-                        return Err(Error::failed(message).into());
-                    }
-                    log::warn_once(format!("{}: {cause}", target.label()));
-                }
-            }
+            let outcome = self.write_run(statements, columns, &run).await;
+            outcome.map_err(|error| self.suspects(&run, error))?;
         }
         Ok(())
+    }
+
+    async fn write_run(
+        &mut self,
+        statements: &[Statement],
+        columns: &[Binding],
+        run: &Batch,
+    ) -> Result<()> {
+        let (target, first) = (self.target, run.row(0));
+        let is_whole_row = matches!(first.op, Op::Insert | Op::UpdateAfter);
+        if let Some(check) = target.key_check.as_ref().filter(|_| is_whole_row) {
+            check.look_ahead(target, self.connection, run).await?;
+        }
+        let mut has_matched = true;
+        for statement in statements {
+            let matched = self.connection.write(statement, columns, run).await?;
+            if matched < run.len() as u64 {
+                has_matched &= self.heed_shortfall(first)?;
+            }
+        }
+        let is_doubted = |read_back: &&ReadBack| {
+            read_back.has_values()
+                || target
+                    .key_check
+                    .as_ref()
+                    .is_some_and(|own| own.reads_back(target))
+        };
+        match target.read_back.as_ref().filter(is_doubted) {
+            Some(read_back) if is_whole_row && has_matched => {
+                read_back.confirm(self.connection, run).await
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// A statement has matched fewer rows than it was given. Returns whether all are written even so.
+    fn heed_shortfall(&self, first: Row<'_>) -> Result<bool> {
+        let (Destination { options, role, .. }, target) = (self.destination, self.target);
+        let cause = match (target.method, first.op) {
+            (_, Op::Patch) if target.feed.stage.is_whole && first.unchanged().next().is_some() => {
+                let cause = "an update found no row, and the log lacks the values to insert it";
+                // A change that is applied twice may come after the row's delete.
+                if target.feed.plan.is_filtered() || *role != Role::Plain {
+                    return Err(Error::rejected(
+                        UNFIT,
+                        format!("{cause}. {NEEDS_WHOLE_ROWS}"),
+                    ));
+                }
+                cause
+            }
+            (Method::Load, Op::Insert) => {
+                let cause = "the server reports fewer rows than were sent";
+                if options.triggers != Triggers::Fire
+                    && self.destination.jdbc.database.profile.is_none()
+                {
+                    return Err(Error::failed(cause));
+                }
+                cause
+            }
+            (Method::Load, Op::UpdateAfter) => {
+                "an update found no row, and enable_upsert = false keeps it from being inserted"
+            }
+            (Method::Load, Op::Delete) if target.feed.plan.key.is_empty() => {
+                let cause =
+                    "it has no key, and no row equals one that the source deleted or updated";
+                // Every row of the source has been written, so the table has this one in another form.
+                if target.is_fresh
+                    && target.feed.stage.has_all_rows
+                    && target.feed.error_table.is_none()
+                    && *role != Role::Plain
+                {
+                    return Err(Error::failed(format!(
+                        "{cause}. Start over with --fresh and DROP_DATA"
+                    )));
+                }
+                cause
+            }
+            _ => return Ok(true),
+        };
+        log::warn_once(format!("{}: {cause}", target.label()));
+        Ok(false)
     }
 }
 
@@ -237,24 +328,5 @@ impl Target {
             _ if self.feed.plan.key.is_empty() => Some("updates and deletes need `primary_keys`"),
             _ => None,
         }
-    }
-
-    /// What it means if a statement matches fewer rows than it was given.
-    fn shortfall(&self, op: Op) -> Option<&'static str> {
-        Some(match (self.method, op) {
-            (_, Op::Patch) if self.feed.stage.is_whole => {
-                "an update found no row, and the log lacks the values to insert it"
-            }
-            (Method::Load, Op::Insert) => {
-                "the server reports fewer rows than were sent; a trigger or rule took them"
-            }
-            (Method::Load, Op::UpdateAfter) => {
-                "an update found no row, and enable_upsert = false keeps it from being inserted"
-            }
-            (Method::Load, Op::Delete) if self.feed.plan.key.is_empty() => {
-                "it has no key, and no row equals one that the source deleted or updated"
-            }
-            _ => return None,
-        })
     }
 }

@@ -59,7 +59,13 @@ impl Target {
                     settled.push(after)
                 }
                 _ => {
-                    match after.filter(|_| self.is_referred_to && is_keyed) {
+                    let is_moved = self.is_referred_to && is_keyed;
+                    let op = if is_moved && self.inserts_are_new() {
+                        Op::UpdateAfter
+                    } else {
+                        Op::Insert
+                    };
+                    match after.filter(|_| is_moved) {
                         // A delete would cascade, where the source's update did not.
                         Some(after) => settled.push_with(after, Op::Patch, self.key_of(before)),
                         None => settled.push(Row {
@@ -67,12 +73,9 @@ impl Target {
                             ..before
                         }),
                     }
-                    after.into_iter().for_each(|new| {
-                        settled.push(Row {
-                            op: Op::Insert,
-                            ..new
-                        })
-                    });
+                    after
+                        .into_iter()
+                        .for_each(|new| settled.push(Row { op, ..new }));
                 }
             }
         }
@@ -98,33 +101,47 @@ impl Target {
         for stretch in Vec::from_iter(batch.rows()).split_inclusive(|row| row.op == Op::Patch) {
             let (changes, patch) = stretch
                 .split_at(stretch.len() - usize::from(stretch[stretch.len() - 1].op == Op::Patch));
-            self.outcome(changes)
-                .chain(patch)
-                .for_each(|row| ordered.push(*row));
+            let outcome = self.outcome(changes)?.into_iter();
+            outcome
+                .chain(patch.iter().copied())
+                .for_each(|row| ordered.push(row));
         }
         Some(ordered)
     }
 
     /// In the order of their keys where that is free, so that the server visits each page once.
-    fn outcome<'r, 'a>(&self, changes: &'r [Row<'a>]) -> impl Iterator<Item = &'r Row<'a>> {
+    /// `None` if an insert that must be new is not.
+    fn outcome<'a>(&self, changes: &[Row<'a>]) -> Option<Vec<Row<'a>>> {
         let mut sorted = Vec::from_iter(changes.iter().map(|row| self.rank(*row)).zip(0..));
         sorted.sort();
-        let (mut deleted, mut kept) = (Vec::new(), Vec::new());
+        let (mut deleted, mut kept, must_be_new) = (Vec::new(), Vec::new(), self.inserts_are_new());
         for history in sorted.chunk_by(|one, other| one.0 == other.0) {
-            let mut places = history.iter().map(|(_, at): &(_, usize)| *at);
-            kept.extend(
-                places
-                    .clone()
-                    .next_back()
-                    .filter(|at| changes[*at].op != Op::Delete),
-            );
-            deleted.extend(places.find(|at| changes[*at].op == Op::Delete));
+            let change = |(_, at): &(_, usize)| (*at, changes[*at]);
+            let rows = history.iter().map(change);
+            let first = |op| rows.clone().find(|own| own.1.op == op);
+            let (at, mut last) = rows.clone().next_back()?;
+            let (mut delete, insert) = (first(Op::Delete), first(Op::Insert));
+            if must_be_new && insert.is_some() {
+                let mut steps = rows.clone().zip(rows.clone().skip(1));
+                if steps.any(|(one, next)| one.1.op != Op::Delete && next.1.op == Op::Insert) {
+                    return None;
+                }
+                // A row that the table has under a key that begins here is another's.
+                delete = delete.filter(|own| insert.is_some_and(|insert| own.0 < insert.0));
+                last.op = if last.op == Op::Delete {
+                    last.op
+                } else {
+                    Op::Insert
+                };
+            }
+            kept.extend((last.op != Op::Delete).then_some((at, last)));
+            deleted.extend(delete);
         }
         match self.has_other_unique_keys {
-            true => kept.sort_unstable(),
-            false => kept.sort_by_key(|at| changes[*at].op == Op::Insert),
+            true => kept.sort_unstable_by_key(|own| own.0),
+            false => kept.sort_by_key(|own| own.1.op == Op::Insert),
         }
-        deleted.into_iter().chain(kept).map(|at| &changes[at])
+        Some(deleted.into_iter().chain(kept).map(|own| own.1).collect())
     }
 
     /// The bulk load, if a log's inserts are likely to be new to the target and fail if they are not.
@@ -163,7 +180,14 @@ impl Target {
     }
 
     /// The stretches of rows that can share their statements. `loads`: inserts have their own.
-    pub(super) fn runs(&self, batch: &Batch, loads: bool) -> Vec<Range<usize>> {
+    /// Unless it `may_fold` them, no stretch has a key twice.
+    pub(super) fn runs(&self, batch: &Batch, loads: bool, may_fold: bool) -> Vec<Range<usize>> {
+        let loads = loads || self.inserts_are_new();
+        let is_unchecked = self.inserts_are_new() && !self.enforces_key;
+        let (splits_at_repeats, mut keys) = (
+            !self.feed.plan.key.is_empty() && (!may_fold || is_unchecked),
+            HashSet::new(),
+        );
         let action = |row: Row<'_>| match row.op {
             Op::UpdateAfter if self.method != Method::Load && !loads => Op::Insert,
             op => op,
@@ -187,9 +211,14 @@ impl Target {
         };
         let (mut runs, mut bytes): (Vec<Range<usize>>, _) = (Vec::new(), 0);
         for (at, row) in batch.rows().enumerate() {
+            let repeats = splits_at_repeats && !keys.insert(self.rank(row));
             match runs.last_mut() {
-                Some(run) if bytes < most && can_share(batch.row(run.start), row) => run.end += 1,
+                Some(run) if bytes < most && !repeats && can_share(batch.row(run.start), row) => {
+                    run.end += 1
+                }
                 _ => {
+                    keys.clear();
+                    keys.extend(splits_at_repeats.then(|| self.rank(row)));
                     runs.push(at..at + 1);
                     bytes = 0;
                 }
@@ -224,8 +253,13 @@ impl Target {
             true => Cow::Borrowed(batch),
             false => Cow::Owned(batch.slice(rows.clone())),
         };
-        let is_folded = is_reordered && batch.row(rows.start).op != Op::Patch;
-        if !is_keyed || is_folded || self.feed.plan.key_is_unique && !self.feed.stage.takes_changes
+        let op = batch.row(rows.start).op;
+        let is_folded = is_reordered && op != Op::Patch;
+        let must_be_new = op == Op::Insert && self.inserts_are_new();
+        if !is_keyed
+            || is_folded
+            || must_be_new
+            || self.feed.plan.key_is_unique && !self.feed.stage.takes_changes
         {
             return Some(whole());
         }

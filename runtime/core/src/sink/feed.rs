@@ -7,7 +7,7 @@ use super::Upstream;
 use crate::Result;
 use crate::capture::stage::Stage;
 use crate::connector::{Binding, Connection, Description};
-use crate::plan::{JdbcPlan, Mode, Plan, SinkPlan, TablePlan, TargetPlan};
+use crate::plan::{Database, JdbcPlan, Mode, Plan, SinkPlan, TablePlan, TargetPlan};
 use crate::schema::{Table, TableName, Type};
 use crate::settings::Values;
 use crate::shape::Lineage;
@@ -30,6 +30,8 @@ pub struct Feed {
     /// Another feed may write to the same table.
     pub is_shared: bool,
     pub stage: Stage,
+    /// Why the source does not keep the key unique that it was compiled with.
+    pub key_doubt: Option<&'static str>,
 }
 
 impl Feed {
@@ -87,20 +89,24 @@ impl Feed {
                 .map(|sql| upstream.expand(sql)),
             is_shared: false,
             stage: Stage::default(),
+            key_doubt: None,
         })
     }
 
-    /// The table that the sink's own statement writes to, where some tables lack transactions.
+    /// The table that the sink's own statement writes to, if that is plain to see.
     pub async fn query_table(
         &self,
         jdbc: &JdbcPlan,
         connection: &mut dyn Connection,
     ) -> Result<Option<Description>> {
+        let Database {
+            syntax, profile, ..
+        } = &jdbc.database;
         let query = self
             .query
             .as_ref()
-            .filter(|_| jdbc.database.syntax.family == Family::Mysql);
-        match query.and_then(|query| written_table(&query.text(), Family::Mysql)) {
+            .filter(|_| profile.is_none() || syntax.family == Family::Mysql);
+        match query.and_then(|query| written_table(&query.text(), syntax)) {
             Some(name) => connection.describe_table(&name).await,
             None => Ok(None),
         }

@@ -8,11 +8,13 @@ mod console;
 mod crew;
 mod evolve;
 mod feed;
+mod fit;
 mod naming;
 mod options;
 mod order;
 mod part;
 mod prepare;
+mod screen;
 mod survey;
 mod target;
 mod writer;
@@ -72,10 +74,22 @@ impl Destination {
             return self.remote.connect(purpose).await;
         }
         let mut spare = std::mem::replace(&mut *self.spare(), Link::to(&self.remote));
-        match &self.fence {
-            Some(fence) => fence.connect(&self.remote).await,
-            None => spare.take(self.remote.connect(purpose)).await,
+        let mut connection = match &self.fence {
+            Some(fence) => fence.connect(&self.remote).await?,
+            None => spare.take(self.remote.connect(purpose)).await?,
+        };
+        self.apply_options(&mut *connection).await?;
+        Ok(connection)
+    }
+
+    async fn apply_options(&self, connection: &mut dyn Connection) -> Result<()> {
+        if self.options.allow_rounding {
+            connection.allow_rounding().await?;
         }
+        if self.options.triggers == Triggers::Skip {
+            connection.skip_triggers().await?;
+        }
+        Ok(())
     }
 
     fn spare(&self) -> MutexGuard<'_, Link> {

@@ -47,6 +47,8 @@ pub struct Options {
     /// An existing column may round a value that has more digits than it keeps.
     pub allow_rounding: bool,
     pub triggers: Triggers,
+    /// The job has turned `is_exactly_once` off by name.
+    pub is_at_least_once: bool,
 }
 
 impl Options {
@@ -74,7 +76,6 @@ impl Options {
             settings.milliseconds("batch_interval_ms")?,
             checkpoint_interval,
         ];
-        settings.flag("is_exactly_once")?;
         settings.positive("max_commit_attempts")?;
         let options = Self {
             schema_mode: settings.choice("schema_save_mode", &schema_modes)?,
@@ -88,6 +89,7 @@ impl Options {
             transaction_timeout: settings.seconds("transaction_timeout_sec")?,
             max_errors: settings.count("max_errors")?.unwrap_or(1000),
             allow_rounding: settings.flag("allow_rounding")?.unwrap_or(false),
+            is_at_least_once: settings.flag("is_exactly_once")? == Some(false),
             triggers: settings.choice("target_triggers", &triggers)?,
         };
         if options.data_mode == DataMode::Custom {

@@ -25,6 +25,9 @@ impl Survey {
         }
         // Another sink or run may have been at work since the survey.
         self.describe_targets(connection).await?;
+        let is_kept = self.destination.options.schema_mode != SchemaMode::Recreate
+            || matches!(self.start, Start::Resumed(_));
+        let existing = BTreeSet::from_iter(self.found.keys().filter(|_| is_kept).cloned());
         let fresh = match self.start.clone() {
             Start::Resumed(routes) => self.resume(&routes, connection).await?,
             _ => self.apply_save_modes(connection).await?,
@@ -42,7 +45,7 @@ impl Survey {
                 &self.destination,
                 feed,
                 found,
-                is_fresh,
+                (is_fresh, !existing.contains(&name)),
                 connection,
                 &mut warnings,
             );
@@ -109,11 +112,16 @@ impl Survey {
         let created = self.create_tables(connection).await?;
         let Destination { jdbc, options, .. } = &self.destination;
         let is_custom = options.data_mode == DataMode::Custom;
+        // If adding the keys fails, the rows are committed already.
+        let may_run_again = options.discards_rows()
+            || self.destination.fence.is_some()
+            || self.feeds.iter().all(|feed| !feed.plan.key.is_empty());
         let mut fresh = Vec::new();
         for (at, feed) in self.feeds.iter().enumerate() {
             let is_own = created.contains(&at) && matches!(self.start, Start::Alone);
             fresh.push(!is_custom && (options.discards_rows() || is_own));
-            let defers_keys = created.contains(&at) && fresh[at] && feed.loads_plainly();
+            let defers_keys =
+                created.contains(&at) && fresh[at] && feed.loads_plainly() && may_run_again;
             if (self.is_pending(feed) || created.contains(&at)) && !defers_keys {
                 let finish = &feed.plan.definition.finish;
                 add_keys(connection, &jdbc.database.syntax, &feed.name, finish).await?;

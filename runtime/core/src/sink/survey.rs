@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use super::{DataMode, Destination, Feed, Method, Options, Role, SchemaMode, bind};
+use crate::checks::targets::interceptors;
 use crate::connector::{Connection, Connector, Description, Purpose};
 use crate::endpoint::Endpoint;
 use crate::error::Class;
@@ -98,7 +99,8 @@ impl Survey {
             Ok(mut connection) => {
                 self.destination.identity = connection.server_identity().await?;
                 self.describe_targets(&mut *connection).await?;
-                self.check_transactions(&mut *connection).await?;
+                self.destination.apply_options(&mut *connection).await?;
+                self.check_written_tables(&mut *connection).await?;
                 if matches!(self.start, Start::Resumed(_)) {
                     return Ok(());
                 }
@@ -159,17 +161,23 @@ impl Survey {
         Ok(())
     }
 
-    async fn check_transactions(&mut self, connection: &mut dyn Connection) -> Result<()> {
-        let is_kept = self.destination.options.schema_mode != SchemaMode::Recreate;
+    async fn check_written_tables(&mut self, connection: &mut dyn Connection) -> Result<()> {
+        let is_kept = self.destination.options.schema_mode != SchemaMode::Recreate
+            || matches!(self.start, Start::Resumed(_));
+        let is_alone = self
+            .feeds
+            .iter()
+            .all(|feed| feed.name == self.feeds[0].name);
         for feed in &self.feeds {
             let named = self.found.get(&feed.name).filter(|_| is_kept);
             let by_query = feed.query_table(&self.destination.jdbc, connection).await?;
-            let lax = named
-                .into_iter()
-                .chain(&by_query)
-                .filter(|found| found.ignores_rollback);
-            self.without_transactions
-                .extend(lax.map(|found| found.table.name.clone()));
+            for found in named.into_iter().chain(&by_query) {
+                let name = &found.table.name;
+                interceptors::check(&self.destination, feed, found, is_alone)
+                    .map_err(|error| error.within(name))?;
+                self.without_transactions
+                    .extend(found.ignores_rollback.then(|| name.clone()));
+            }
         }
         Ok(())
     }
@@ -223,7 +231,7 @@ impl Survey {
             )),
             None => Method::choose(jdbc, feed, true, jdbc.creates_keys, warnings).map(drop),
             Some(found) => {
-                bind(&self.destination, feed, found, warnings)?;
+                bind(&self.destination, feed, found)?;
                 let is_pending = found.table.comment.as_deref() == Some(KEYS_PENDING);
                 let is_indexed = is_pending || feed.has_key_index(jdbc, &found.table);
                 Method::choose(jdbc, feed, options.discards_rows(), is_indexed, warnings).map(drop)

@@ -1,10 +1,14 @@
 //! Fits the compiled columns to the table that is really there, and picks its statements.
 
 use super::feed::find_column;
-use super::{Destination, Feed};
+use super::fit::Fit;
+use super::{Destination, Feed, Triggers};
+use crate::checks::keys::KeyCheck;
+use crate::checks::targets::read_back::ReadBack;
+use crate::checks::targets::values::NarrowColumn;
 use crate::connector::{Binding, Connection, Description, TargetColumn};
 use crate::plan::{Commits, JdbcPlan, KEYS_PENDING, Mode, UpsertMatch};
-use crate::schema::{ForeignKey, Type};
+use crate::schema::{ForeignKey, TableName, Type};
 use crate::sql::{Statement, Stream, Template};
 use crate::{Error, Result, log};
 
@@ -65,16 +69,11 @@ impl Method {
     }
 }
 
-/// Matches the feed's columns with the table's, and warns of those that can lose data.
-pub fn bind(
-    destination: &Destination,
-    feed: &Feed,
-    found: &Description,
-    warnings: &mut Vec<String>,
-) -> Result<Vec<Binding>> {
+/// Matches the feed's columns with the table's.
+pub fn bind(destination: &Destination, feed: &Feed, found: &Description) -> Result<Vec<Binding>> {
     let (jdbc, remote) = (&destination.jdbc, &destination.remote);
     let mut bindings = feed.bindings(jdbc);
-    for (at, (binding, source)) in bindings.iter_mut().zip(&feed.source.columns).enumerate() {
+    for binding in &mut bindings {
         let position = find_column(jdbc, &found.table, &binding.name).ok_or_else(|| {
             let names: Vec<_> = found
                 .table
@@ -89,25 +88,7 @@ pub fn bind(
             ))
         })?;
         let column = &found.table.columns[position];
-        let (name, native, from) = (&column.name, &column.native, &source.native);
-        let loss = remote
-            .loss(&source.ty, column)
-            .filter(|_| !column.generated && native != from);
-        if let Some(loss) = loss {
-            let table = &feed.name;
-            warnings.push(format!(
-                "{table}.{name} is {native}, and can lose data from {from}: {loss}"
-            ));
-        }
-        let is_alike = column.collation == source.collation && jdbc.database.profile.is_none();
-        let is_merged = remote.merges_texts(column) && !is_alike;
-        if is_merged && feed.plan.key.contains(&at) {
-            warnings.push(format!(
-                "the key {}.{name} ignores case or trailing spaces, so keys that differ only in \
-                 those are one row",
-                feed.name
-            ));
-        }
+        let name = &column.name;
         binding.name.clone_from(name);
         binding.target = Some(TargetColumn {
             ty: remote.logical_type(column),
@@ -129,6 +110,26 @@ pub struct Target {
     pub delete: Vec<Statement>,
     /// A bulk load of one row may name the column that another statement only complains of.
     pub load: Option<Statement>,
+    /// Writes a row that the table must not have yet.
+    plain_insert: Statement,
+    /// The columns whose values are checked, and those that may round instead.
+    pub narrow: Vec<NarrowColumn>,
+    pub rounded: Vec<NarrowColumn>,
+    /// `None` if its rows cannot be found by a key.
+    pub read_back: Option<ReadBack>,
+    /// `None` if the key is proved unique, or need not be.
+    pub key_check: Option<KeyCheck>,
+    /// Why keys that differ in the source may be equal in the table.
+    pub coarse_key: Option<String>,
+    /// That is so for a collation.
+    pub merges_texts: bool,
+    pub has_key_index: bool,
+    /// A plain insert fails if the key is taken.
+    pub enforces_key: bool,
+    /// The names of those that fire.
+    pub interceptors: Vec<String>,
+    /// Lets further unique keys repeat until a transaction commits, where the table allows it.
+    pub defer_keys: Option<String>,
     /// Keys whose cells differ may be equal in the table.
     pub has_loose_key: bool,
     /// Rows with different keys can collide, so their order matters.
@@ -151,22 +152,23 @@ impl Target {
         destination: &Destination,
         feed: Feed,
         found: Option<&Description>,
-        is_fresh: bool,
+        (is_fresh, is_created): (bool, bool),
         connection: &mut dyn Connection,
         warnings: &mut Vec<String>,
     ) -> Result<Self> {
         let (jdbc, unknown) = (&destination.jdbc, Description::default());
         let columns = match found {
             _ if feed.query.is_some() => feed.bindings(jdbc),
-            Some(found) => bind(destination, &feed, found, warnings)?,
+            Some(found) => bind(destination, &feed, found)?,
             None => return Err(Error::failed("the table does not exist")),
         };
+        let found = found.unwrap_or(&unknown);
         let Description {
             table,
             needs_insert,
             ignores_rollback,
             ..
-        } = found.unwrap_or(&unknown);
+        } = found;
         let is_indexed = feed.has_key_index(jdbc, table);
         let method = Method::choose(jdbc, &feed, is_fresh, is_indexed, warnings)?;
         let uniques = table.indexes.iter().filter(|index| index.unique).count();
@@ -196,13 +198,21 @@ impl Target {
             .as_ref()
             .filter(|_| has_other_unique_keys);
         let may_stray = has_other_unique_keys && statements.upsert_match == UpsertMatch::AnyIndex;
+        let key = &feed.plan.key;
+        let is_key = |names: &[String]| {
+            names.len() == key.len() && key.iter().all(|at| names.contains(&columns[*at].name))
+        };
+        let defers_key = found.defers(is_key);
         let method = match method {
             Method::Upsert if may_stray && guarded.is_none() => Method::LookUp,
+            // No upsert finds its row through a deferrable index.
+            Method::Upsert if defers_key => Method::LookUp,
             chosen => chosen,
         };
+        let plain_insert = load.clone().unwrap_or_else(|| fill(&statements.insert));
         let insert = match method {
             Method::Query => feed.query.iter().cloned().collect(),
-            Method::Load => vec![load.clone().unwrap_or_else(|| fill(&statements.insert))],
+            Method::Load => vec![plain_insert.clone()],
             Method::Replace => vec![fill(&statements.insert)],
             Method::Upsert => guarded
                 .or(statements.upsert.as_ref())
@@ -229,30 +239,48 @@ impl Target {
                 .position(&columns[at].name)
                 .map(|at| &table.columns[at])
         };
-        let has_loose_key = feed.plan.key.iter().any(|at| {
-            let has_spellings = matches!(
+        let by_query = feed.query_table(jdbc, connection).await?;
+        let keys_are_pending = table.comment.as_deref() == Some(KEYS_PENDING);
+        let has_key_index = !key.is_empty() && (is_indexed || keys_are_pending);
+        let written = by_query.as_ref().unwrap_or(found);
+        let fit = Fit::new(destination, &feed, written, &columns, method);
+        let may_hide = written.hides_triggers && !is_created;
+        let read_back = fit.read_back(has_key_index, may_hide)?;
+        let has_spellings = |at: &usize| {
+            use Type::*;
+            matches!(
                 columns[*at].ty,
-                Type::Float { .. }
-                    | Type::Decimal(None)
-                    | Type::Interval
-                    | Type::Opaque
-                    | Type::Any
-            );
-            let remote = &destination.remote;
-            has_spellings
-                || target_of(*at).is_some_and(|column| {
-                    remote.merges_texts(column) || remote.loss(&columns[*at].ty, column).is_some()
-                })
-        });
+                Float { .. } | Decimal(None) | Interval | Opaque | Any
+            ) || target_of(*at).is_some_and(|column| destination.remote.merges_texts(column))
+        };
+        let coarse_key = fit.coarse_key();
+        let has_loose_key = coarse_key.is_some() || key.iter().any(has_spellings);
+        let syntax = &jdbc.database.syntax;
+        let deferrable = table
+            .indexes
+            .iter()
+            .filter(|own| own.deferrable && !is_key(&own.columns));
+        let deferrable = Vec::from_iter(deferrable.map(|own| {
+            syntax.table(&TableName {
+                table: own.name.clone(),
+                ..feed.name.clone()
+            })
+        }));
+        let defer_keys = (feed.stage.takes_changes && !deferrable.is_empty())
+            .then(|| format!("SET CONSTRAINTS {} DEFERRED", deferrable.join(", ")));
+        let fires = destination.options.triggers == Triggers::Fire;
+        let interceptors = written.interceptors.iter().filter(|_| fires);
+        let interceptors = interceptors
+            .map(|own| format!("{} on {}", own.name, written.table.name))
+            .collect();
         let counters = feed.plan.definition.advance_counters.iter();
         let counters = counters.filter(|(at, _)| target_of(*at).is_some_and(|c| c.auto_increment));
         let counters = counters
             .map(|(_, template)| fill(template).text())
             .collect();
-        let by_query = feed.query_table(jdbc, connection).await?;
         let ignores_rollback = *ignores_rollback
             || jdbc.database.commits == Commits::EachStatement
-            || by_query.is_some_and(|found| found.ignores_rollback);
+            || written.ignores_rollback;
         if ignores_rollback {
             let name = &feed.upstream;
             warnings.push(format!(
@@ -264,7 +292,6 @@ impl Target {
             feed.upstream,
             describe(&feed, method, &insert)
         ));
-        let keys_are_pending = table.comment.as_deref() == Some(KEYS_PENDING);
         let again = Method::choose(
             jdbc,
             &feed,
@@ -283,6 +310,24 @@ impl Target {
             update,
             delete,
             load,
+            plain_insert,
+            merges_texts: fit.merges_texts(),
+            narrow: fit.narrow,
+            rounded: fit.rounded,
+            read_back,
+            key_check: None,
+            coarse_key,
+            has_key_index,
+            enforces_key: is_indexed
+                && !defers_key
+                && jdbc.mode != Mode::InsertOnly
+                && jdbc
+                    .database
+                    .profile
+                    .as_ref()
+                    .is_none_or(|own| own.has_constraints),
+            interceptors,
+            defer_keys,
             has_loose_key,
             has_other_unique_keys,
             is_referred_to,
@@ -293,6 +338,19 @@ impl Target {
             columns,
             feed,
         })
+    }
+
+    pub fn check_keys_by(&mut self, check: Option<KeyCheck>) {
+        self.key_check = check;
+        if self.inserts_are_new() {
+            self.insert = vec![self.plain_insert.clone()];
+        }
+    }
+
+    pub fn inserts_are_new(&self) -> bool {
+        self.key_check
+            .as_ref()
+            .is_some_and(|own| own.inserts_are_new)
     }
 
     /// Whether its changes must keep their order among those of other such targets.
@@ -309,7 +367,9 @@ impl Target {
 
     /// Whether writing the same rows again changes nothing.
     pub fn is_replayable(&self) -> bool {
-        matches!(self.method, Method::Upsert | Method::LookUp) && self.upserts_again
+        matches!(self.method, Method::Upsert | Method::LookUp)
+            && self.upserts_again
+            && !self.inserts_are_new()
     }
 
     /// What messages call it.

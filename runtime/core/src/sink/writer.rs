@@ -424,6 +424,14 @@ impl Writer {
             }
             None => connection.begin().await?,
         }
+        for sql in self
+            .destination
+            .targets
+            .iter()
+            .flat_map(|own| &own.defer_keys)
+        {
+            connection.execute(sql).await?;
+        }
         Ok(connection)
     }
 

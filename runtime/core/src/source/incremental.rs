@@ -1,7 +1,10 @@
 //! `incremental_column`: each run reads only the rows at or past the last one's highest value.
 
+use std::time::{SystemTime, UNIX_EPOCH};
+
 use super::predicates::{has_order, literal};
 use super::splits::Splitter;
+use crate::checks::sources::await_open_transactions;
 use crate::connector::Connection;
 use crate::plan::{Database, SourceColumn};
 use crate::schema::Type;
@@ -11,8 +14,8 @@ use crate::value::{NANOS_PER_SECOND, Timestamp};
 use crate::{Error, Result, log};
 
 const OPTION: &str = "incremental_column";
-/// Further ahead than this, a time is no clock's.
-const FUTURE: i128 = 2 * 86_400 * NANOS_PER_SECOND as i128;
+const OVERLAP: &str = "incremental_overlap";
+const HOUR: i128 = 3600 * NANOS_PER_SECOND as i128;
 
 /// What this run reads of a table.
 #[derive(Clone, Default)]
@@ -41,10 +44,7 @@ impl Window {
         let Some(column) = splitter.column_in(OPTION)? else {
             return Ok(None);
         };
-        let (database, overlap) = (
-            splitter.database,
-            splitter.own.count("incremental_overlap")?.unwrap_or(0),
-        );
+        let (database, overlap) = (splitter.database, splitter.own.count(OVERLAP)?.unwrap_or(0));
         let is_time = matches!(
             column.ty,
             Type::Date | Type::Timestamp { .. } | Type::Instant { .. }
@@ -77,24 +77,40 @@ impl Window {
         condition
             .iter()
             .for_each(|condition| splitter.filter(condition));
-        let rows = connection
-            .query(&format!(
-                "SELECT MAX({}) FROM {}",
-                seconds.unwrap_or(&name),
-                splitter.from
-            ))
-            .await?;
-        let highest = rows.into_iter().flatten().next().flatten();
+        let latest = format!(
+            "SELECT MAX({}) FROM {}",
+            seconds.unwrap_or(&name),
+            splitter.from
+        );
+        let mut highest = first_value(connection, &latest).await?;
         if let Some(text) = &highest {
             self::lowest(database, column, text, overlap)?;
-            let time = Timestamp::parse(text)
-                .filter(|_| is_time)
-                .map(|parsed| parsed.0);
-            if time > Timestamp::now().plus(FUTURE) {
-                log::warn(format_args!(
-                    "the highest {} is {text}, so later runs will miss the rows before that",
+        }
+        if let Some(now) = highest
+            .as_ref()
+            .and_then(|text| present_if_ahead(column, text))
+        {
+            let now = self::lowest(database, column, &now, 0)?;
+            let sql = format!("{latest} WHERE {} <= {now}", seconds.unwrap_or(&name));
+            highest = first_value(connection, &sql).await?;
+        }
+        match await_open_transactions(connection).await? {
+            Some(true) => {}
+            Some(false) => {
+                log::info(format_args!(
+                    "a transaction on the source may yet commit a row with a lower {}, so the next \
+                     run starts where this one does",
                     column.name
                 ));
+                highest = None;
+            }
+            None if splitter.own.filled(OVERLAP).is_some() => {}
+            None => {
+                return Err(Error::mistake(format!(
+                    "sinkc cannot see the source's open transactions, so a row that commits late would \
+                     be missed. Set {OVERLAP} to more than the longest transaction takes. On a MySQL \
+                     primary, GRANT PROCESS does instead"
+                )));
             }
         }
         Ok(Some(Self { condition, highest }))
@@ -141,6 +157,36 @@ impl Window {
         }
         Ok(())
     }
+}
+
+async fn first_value(connection: &mut dyn Connection, sql: &str) -> Result<Option<String>> {
+    Ok(connection
+        .query(sql)
+        .await?
+        .into_iter()
+        .flatten()
+        .next()
+        .flatten())
+}
+
+/// If the time is ahead of every clock, one that is ahead of none. Going on from the first would
+/// miss the rows until then.
+fn present_if_ahead(column: &SourceColumn, text: &str) -> Option<String> {
+    // Clocks are up to 14 hours ahead of UTC, and 12 behind.
+    let (ahead, behind) = match column.ty {
+        Type::Instant { .. } => (0, 0),
+        Type::Date | Type::Timestamp { .. } => (14 * HOUR, 12 * HOUR),
+        _ => return None,
+    };
+    if column.select.is_some() {
+        let now = SystemTime::now()
+            .duration_since(UNIX_EPOCH)
+            .ok()?
+            .as_secs_f64();
+        return (text.parse::<f64>().ok()? > now).then(|| now.to_string());
+    }
+    let now = Timestamp::now();
+    (Timestamp::parse(text)?.0 > now.plus(ahead)?).then(|| Some(now.plus(-behind)?.to_string()))?
 }
 
 /// The literal for `mark` less the overlap, which for a time is in seconds.

@@ -18,14 +18,17 @@ use splits::Grain;
 use crate::capture::{Capture, Log};
 use crate::checkpoint::Kind;
 use crate::checkpoint::record::{Division, Logs, Reached, Run};
-use crate::connector::Descriptions;
+use crate::checks::keys::proof::doubt_of_source;
+use crate::checks::sources;
+use crate::connector::{Description, Descriptions};
 use crate::endpoint::Endpoint;
 use crate::files::{self, Files};
+use crate::link::Remote;
 use crate::pipeline::Job;
-use crate::plan::{Origin, SourcePlan};
+use crate::plan::{Origin, SourcePlan, TablePlan};
 use crate::schema::TableName;
 use crate::settings::Values;
-use crate::{Error, Result};
+use crate::{Error, Result, log};
 
 /// More would only queue for the server's connections.
 const MOST_READERS: u64 = 256;
@@ -48,7 +51,13 @@ pub struct SourceTable {
     /// The tables that its rows come from.
     pub origins: Vec<TableName>,
     pub estimated_rows: Option<u64>,
+    /// Why it may repeat the key that it was compiled with.
+    pub key_doubt: Option<&'static str>,
     has_heirs: bool,
+    /// The source reads those by themselves.
+    excludes_heirs: bool,
+    /// Only one statement sees it at one moment.
+    lacks_versions: bool,
     files: Option<Arc<Files>>,
     fingerprint: Option<String>,
     pub window: Option<incremental::Window>,
@@ -175,29 +184,20 @@ impl Source {
                 drift::check_pattern(job, id, connection).await?;
                 let syntax = &server.remote.database.syntax;
                 let selection = Selection::read(&settings, syntax, matched.as_ref())?;
-                let found = selection.describe(found, connection).await?;
-                drift::check_table(table, &found.table)?;
-                Ok(SourceTable {
-                    id,
-                    name: found.table.name,
-                    origins: found.origins,
-                    estimated_rows: found.estimated_rows,
-                    has_heirs: found.has_heirs,
-                    ..SourceTable::default()
-                })
+                let own = selection.describe(found, connection).await?;
+                drift::check_table(table, &own.table)?;
+                SourceTable::new(id, table, own, found, &server.remote)
             }
-            (Origin::Capture { schema }, Some(_)) => {
-                let found = found.get(&schema.name).cloned().unwrap_or_default();
+            (Origin::Capture { schema }, Some(server)) => {
+                let mut own = found.get(&schema.name).cloned().unwrap_or_default();
                 if !is_in_log {
-                    drift::check_captured(schema, &found.table)?;
+                    drift::check_captured(schema, &own.table)?;
                 }
-                Ok(SourceTable {
-                    id,
-                    name: schema.name.clone(),
-                    origins: vec![schema.name.clone()],
-                    estimated_rows: found.estimated_rows,
-                    ..SourceTable::default()
-                })
+                if self.log.is_some() {
+                    sources::check_snapshot(&job.plan, id, &own)?;
+                }
+                (own.table.name, own.origins) = (schema.name.clone(), vec![schema.name.clone()]);
+                SourceTable::new(id, table, own, found, &server.remote)
             }
             (Origin::Fake { name, rows }, _) => Ok(SourceTable {
                 id,
@@ -229,7 +229,7 @@ impl Source {
             let Some(server) = &mut self.server else {
                 break;
             };
-            let splitter = splits::Splitter::new(job, table.id, &server.remote.database)?;
+            let splitter = splits::Splitter::new(job, table, &server.remote.database)?;
             let (whole, mark) = (splitter.whole(), stored.marks.get(&table.label));
             let window = incremental::Window::open(splitter, mark, &mut *server.idle[0]).await;
             table.window = window.map_err(|error| error.within(&table.name))?;
@@ -263,11 +263,20 @@ impl Source {
         each.max().unwrap_or(1)
     }
 
-    /// From here on, all readers see one moment where the database allows it.
-    pub async fn open_snapshot(&mut self) -> Result<()> {
+    /// From here on, all readers see one moment. Where they cannot, there is only one.
+    pub async fn open_snapshot(&mut self, values: &Values) -> Result<()> {
+        let readers = self.readers();
         // A log's snapshot is opened where its position is known.
-        if let Some(server) = self.server.as_mut().filter(|_| self.log.is_none()) {
-            server.open_snapshot().await?;
+        let Some(server) = self.server.as_mut().filter(|_| self.log.is_none()) else {
+            return Ok(());
+        };
+        let is_asked = values.scope(&self.plan.id).flag("enable_concurrent_read")? == Some(true);
+        if !server.open_snapshot(readers).await? && !is_asked {
+            log::info(format_args!(
+                "{} has one reader, since several would not see the same moment",
+                self.plan.id
+            ));
+            self.parallelism = 1;
         }
         Ok(())
     }
@@ -318,7 +327,7 @@ impl Source {
                 .collect();
             return Ok((division, splits));
         };
-        let mut splitter = splits::Splitter::new(job, table.id, &server.remote.database)?;
+        let mut splitter = splits::Splitter::new(job, table, &server.remote.database)?;
         let window = table.window.clone().unwrap_or_default();
         window
             .condition
@@ -330,7 +339,8 @@ impl Source {
                 // A table's key says nothing of the rows in those that inherit from it.
                 let in_order = in_order && !table.has_heirs;
                 // After a restart, the log may bring a row that a later part then brings again.
-                let is_whole = self.log.is_some() && !job.plan.is_upserted(table.id);
+                let is_whole =
+                    self.log.is_some() && (table.lacks_versions || !job.plan.is_upserted(table.id));
                 let grain = if is_whole {
                     Grain::Table
                 } else if in_order {
@@ -354,6 +364,31 @@ impl Source {
 }
 
 impl SourceTable {
+    /// `all` has the tables that its source reads.
+    fn new(
+        id: usize,
+        plan: &TablePlan,
+        mut own: Description,
+        all: &Descriptions,
+        remote: &Remote,
+    ) -> Result<Self> {
+        let read = all.values().map(|other| &other.table.name);
+        let excludes_heirs =
+            !own.members.is_empty() && sources::excludes_heirs(&own, &read.collect())?;
+        own.has_heirs &= !excludes_heirs;
+        Ok(Self {
+            id,
+            key_doubt: doubt_of_source(remote, plan, &own),
+            name: own.table.name,
+            origins: own.origins,
+            estimated_rows: own.estimated_rows,
+            has_heirs: own.has_heirs,
+            excludes_heirs,
+            lacks_versions: own.ignores_rollback,
+            ..Self::default()
+        })
+    }
+
     /// A position counts rows, which means nothing in other files.
     fn recall_files(&mut self, stored: &Run) -> Result<()> {
         let Some(own) = &self.files else {

@@ -39,7 +39,8 @@ impl Server {
         Ok(())
     }
 
-    pub(super) async fn open_snapshot(&mut self) -> Result<()> {
+    /// Returns whether so many readers will all see one moment.
+    pub(super) async fn open_snapshot(&mut self, readers: usize) -> Result<bool> {
         // It has been idle while the targets were prepared.
         let mut first = self.idle.remove(0);
         if first.ping().await.is_err() {
@@ -54,7 +55,37 @@ impl Server {
             first = second;
         }
         (self.snapshot, self.idle) = (snapshot, vec![first]);
-        Ok(())
+        Ok(
+            readers == 1
+                || self.snapshot.is_some()
+                || self.open_snapshots_together(readers).await?,
+        )
+    }
+
+    /// Opens one for each reader, while no table can change.
+    async fn open_snapshots_together(&mut self, count: usize) -> Result<bool> {
+        if self.remote.database.profile.is_some() {
+            return Ok(false);
+        }
+        let (remote, mut readers) = (self.impatient(), Vec::new());
+        for _ in 0..count {
+            readers.push(remote.connect(Purpose::Read).await?);
+        }
+        let mut holder = remote.connect(Purpose::Read).await?;
+        if !holder.hold_writes(&self.selects).await? {
+            return Ok(false);
+        }
+        for reader in &mut readers {
+            reader.open_snapshot(None, &[]).await?;
+        }
+        // It fails if the hold was lost meanwhile.
+        holder.ping().await?;
+        drop(holder);
+        for reader in &mut readers {
+            reader.probe(&self.selects).await?;
+        }
+        self.idle = readers;
+        Ok(true)
     }
 
     /// Replaces its connections by so many that are in no snapshot.

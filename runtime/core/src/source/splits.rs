@@ -1,7 +1,7 @@
 //! Divides a table among readers. Whatever the bounds are, the splits take each row once.
 
 use super::predicates::{self, has_order, literal};
-use super::{Selection, Split, Work};
+use super::{Selection, SourceTable, Split, Work};
 use crate::checkpoint::record::{Division, Reached};
 use crate::connector::Connection;
 use crate::pipeline::Job;
@@ -38,9 +38,9 @@ pub struct Splitter<'a> {
 }
 
 impl<'a> Splitter<'a> {
-    pub fn new(job: &'a Job, table: usize, database: &'a Database) -> Result<Self> {
+    pub fn new(job: &'a Job, found: &SourceTable, database: &'a Database) -> Result<Self> {
         let syntax = &database.syntax;
-        let table = &job.plan.tables[table];
+        let table = &job.plan.tables[found.id];
         let id = &job.plan.sources[table.source].id;
         let (scope, matched) = match &table.origin {
             Origin::Selection { scope, matched } => (scope, matched.as_ref()),
@@ -52,8 +52,9 @@ impl<'a> Splitter<'a> {
         let source = job.values.scope(id);
         let own = job.values.scope(scope);
         let selection = Selection::read(&own, syntax, matched)?;
+        let only = if found.excludes_heirs { "ONLY " } else { "" };
         let mut splitter = Self {
-            from: format!("{} tmp", selection.relation(syntax)),
+            from: format!("{only}{} tmp", selection.relation(syntax)),
             is_filtered: false,
             orders_only_numbers: database.profile.is_some(),
             database,

@@ -5,9 +5,11 @@ mod scan;
 mod statement;
 mod syntax;
 mod template;
+mod written;
 
 pub use query::parse_query;
-pub use scan::{constant, has_word, statements, without_terminator, words, written_table};
+pub use scan::{constant, has_word, statements, tokens, without_terminator, words};
 pub use statement::{Piece, Statement, Stream};
 pub use syntax::{Family, Syntax};
 pub use template::{Holes, Template};
+pub use written::{Slot, assignments, written_table};

@@ -1,9 +1,8 @@
 //! Just enough of a tokenizer to tell a user's SQL from the strings and comments inside it.
 //! A whole SQL parser would double the time of a first build.
 
+use super::Family;
 use super::syntax::closing;
-use super::{Family, Syntax};
-use crate::schema::TableName;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Kind {
@@ -76,29 +75,6 @@ pub fn words(sql: &str, family: Family) -> Vec<&str> {
     tokens.map(|token| token.1).collect()
 }
 
-/// The `table` or `database.table` after the verb of an INSERT, REPLACE, UPDATE or DELETE.
-pub fn written_table(sql: &str, family: Family) -> Option<TableName> {
-    const BEFORE: &str =
-        "insert replace update delete low_priority high_priority delayed quick ignore into from";
-    let words = words(sql, family);
-    let start = words.iter().position(|word| {
-        !BEFORE
-            .split(' ')
-            .any(|known| known.eq_ignore_ascii_case(word))
-    })?;
-    let name = |word: &str| Syntax::split_path(word).pop();
-    let (database, table) = match words[start..] {
-        [database, ".", table, ..] => (name(database), name(table)?),
-        [table, ..] => (None, name(table)?),
-        [] => return None,
-    };
-    Some(TableName {
-        database,
-        schema: None,
-        table,
-    })
-}
-
 /// The value of SQL that is one string, number or truth value, and nothing more.
 pub fn constant(sql: &str, family: Family) -> Option<String> {
     let sql = sql.trim();
@@ -130,7 +106,7 @@ pub fn constant(sql: &str, family: Family) -> Option<String> {
 }
 
 fn is_word(c: char) -> bool {
-    c.is_alphanumeric() || c == '_' || c == '$'
+    c.is_alphanumeric() || c == '_' || c == '$' || !c.is_ascii() && !c.is_whitespace()
 }
 
 /// A token without a length runs to the end.

@@ -138,6 +138,18 @@ impl Syntax {
             })
     }
 
+    /// One name, without its quotes if it has any.
+    pub fn unquote(word: &str) -> String {
+        let Some(quote) = word.chars().next().filter(|first| "\"`[".contains(*first)) else {
+            return word.to_owned();
+        };
+        let (inner, end) = (&word[1..], closing(quote).to_string());
+        inner
+            .strip_suffix(&end)
+            .unwrap_or(inner)
+            .replace(&end.repeat(2), &end)
+    }
+
     /// Splits a dotted path. A part in quotes, backticks or brackets may hold dots.
     pub fn split_path(path: &str) -> Vec<String> {
         let (mut parts, mut rest) = (Vec::new(), Some(path));

@@ -45,6 +45,26 @@ pub fn literal<T: AsRef<str>>(elements: impl IntoIterator<Item = Option<T>>) -> 
     format!("{{{}}}", elements.collect::<Vec<_>>().join(","))
 }
 
+/// The elements that are not NULL, of all dimensions.
+pub fn elements(literal: &str) -> impl Iterator<Item = String> {
+    let mut rest = literal.split_once('{').map_or("", |parts| parts.1);
+    std::iter::from_fn(move || {
+        loop {
+            rest = rest.trim_start_matches(['{', '}', ',', ' ']);
+            let mut element = String::new();
+            if rest.starts_with('"') {
+                rest = &rest[unquote(rest, &mut element)?..];
+                return Some(element);
+            }
+            let (bare, after) = rest.split_at(rest.find([',', '}'])?);
+            rest = after;
+            if !bare.eq_ignore_ascii_case("null") {
+                return Some(bare.to_owned());
+            }
+        }
+    })
+}
+
 impl Array<'_> {
     pub fn write_json(self, out: &mut Vec<u8>) -> Result<(), Unfit> {
         if !self.literal.starts_with('{') {

@@ -4,6 +4,8 @@ pub mod array;
 mod assign;
 mod bits;
 mod decimal;
+mod form;
+mod number;
 mod pattern;
 mod temporal;
 pub mod text;
@@ -14,6 +16,8 @@ pub use array::Array;
 pub use assign::respell;
 pub use bits::Bits;
 pub use decimal::Decimal;
+pub use form::Form;
+pub use number::Number;
 pub use pattern::{MONTHS, Pattern, WEEKDAYS};
 pub use temporal::{Date, NANOS_PER_DAY, NANOS_PER_SECOND, Time, Timestamp};
 

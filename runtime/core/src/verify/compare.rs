@@ -4,11 +4,12 @@ use std::collections::btree_map::Entry as Slot;
 use std::collections::{BTreeMap, HashMap};
 use std::io::{BufWriter, Stdout, Write};
 
-use super::spill::{Entry, Pile, Piles, Spill};
+use super::spill::{Entry, Spill};
 use super::{Pairing, Verification};
 use crate::Result;
 use crate::pipeline::Rows;
 use crate::rows::{Batch, Op, Row};
+use crate::spill::{Pile, Piles};
 
 /// A larger pile is spread again. One that stays large has few keys, and only its keys take memory.
 const MOST_PILE_BYTES: u64 = 16 << 20;
@@ -21,6 +22,8 @@ struct Tally {
     missing: u64,
     extra: u64,
     different: u64,
+    /// The source rows whose key another has too.
+    repeated: u64,
 }
 
 /// The last row with one key on one side, and how many there are.
@@ -60,7 +63,7 @@ impl Findings {
         if is_large {
             let mut piles = Piles::new()?;
             while next(&mut record)? {
-                piles.push(Entry(&record))?;
+                piles.push(Entry(&record).key(), &record)?;
             }
             return piles
                 .all
@@ -85,6 +88,11 @@ impl Findings {
             &plan.pairings[any.pairing()],
             &mut self.tallies[any.pairing()],
         );
+        let repeated = match pairing.key.is_empty() || pairing.last_row_wins {
+            true => 0,
+            false => source.count.saturating_sub(1),
+        };
+        tally.repeated += repeated;
         // Of the source's rows with one key, the last is the one that an upsert leaves.
         let wanted = if pairing.key.is_empty() {
             source.count
@@ -98,12 +106,13 @@ impl Findings {
         let is_different =
             wanted > 0 && target.count > 0 && ours.values().framed != theirs.values().framed;
         (tally.rows, tally.missing, tally.extra) = (
-            tally.rows + wanted,
+            tally.rows + source.count,
             tally.missing + missing,
             tally.extra + extra,
         );
         tally.different += u64::from(is_different);
         for (word, count) in [
+            ("repeated in the source, and so lost", repeated),
             ("missing", missing),
             ("extra", extra),
             ("different", u64::from(is_different)),
@@ -186,7 +195,12 @@ impl Findings {
     pub fn is_equal(&self) -> bool {
         self.tallies
             .iter()
-            .all(|own| own.missing + own.extra + own.different == 0)
+            .all(|own| own.missing + own.extra + own.different + own.repeated == 0)
+    }
+
+    /// No repair can store two rows under one key.
+    pub fn has_repeats(&self) -> bool {
+        self.tallies.iter().any(|own| own.repeated > 0)
     }
 
     /// The extra rows that a repair leaves.
@@ -206,11 +220,16 @@ impl Findings {
                 missing,
                 extra,
                 different,
+                repeated,
             },
             pairing,
         ): (&Tally, &Pairing)| {
+            let repeats = match repeated {
+                0 => String::new(),
+                _ => format!(", {repeated} with a repeated key"),
+            };
             format!(
-                "{}: {rows} rows, {missing} missing, {extra} extra, {different} different\n",
+                "{}: {rows} rows, {missing} missing, {extra} extra, {different} different{repeats}\n",
                 pairing.name
             )
         };

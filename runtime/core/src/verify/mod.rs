@@ -4,20 +4,19 @@
 //! sort, since no two collations agree: rows are spread over files by the hash of their key.
 
 mod compare;
-mod form;
 mod spill;
 pub mod write;
 
 use std::sync::Arc;
 
 use compare::Findings;
-pub use form::Form;
 use serde::{Deserialize, Serialize};
 pub(crate) use spill::Spill;
 
 use crate::checkpoint::RunChoice;
 use crate::pipeline::{Job, Rows, Task, supplied};
 use crate::schema::TableName;
+use crate::value::Form;
 use crate::{Error, Result};
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -39,6 +38,8 @@ pub struct Pairing {
     pub columns: Vec<(String, Form)>,
     /// Empty if rows are compared whole.
     pub key: Vec<usize>,
+    /// The job has named the key, so rows that share one are meant to replace each other.
+    pub last_row_wins: bool,
     /// A run writes only some of the target's rows, so no other is deleted.
     pub is_partial: bool,
 }
@@ -91,6 +92,12 @@ pub(crate) async fn run(
         () = &mut stop => return Err(crate::pipeline::interrupted()),
     };
     let (summary, is_equal) = (findings.summary(&own), findings.is_equal());
+    if findings.has_repeats() && own.repairs {
+        return Ok((
+            summary + "Nothing is repaired, since the source's keys repeat.\n",
+            false,
+        ));
+    }
     if is_equal || !own.repairs {
         return Ok((summary, is_equal));
     }

@@ -1,16 +1,12 @@
-//! Rows in temporary files, which have no name and so go with the process.
+//! The rows of both sides, spread over temporary files by their keys.
 
-use std::fs::File;
-use std::hash::{BuildHasher, RandomState};
-use std::io::{self, BufRead, BufReader, BufWriter, Read, Seek, Write};
 use std::sync::{Mutex, PoisonError};
 
 use super::Verification;
+use crate::Result;
 use crate::rows::{Batch, Op, Row};
-use crate::{Error, Result};
-
-const PILES: usize = 64;
-const BUFFER_BYTES: usize = 32 << 10;
+use crate::spill::{Pile, Piles};
+use crate::value::Form;
 
 /// One row of either side: its parts, each after its length.
 #[derive(Clone, Copy)]
@@ -59,70 +55,6 @@ fn number(bytes: &[u8]) -> usize {
         .map_or(0, |four| u32::from_be_bytes(*four) as usize)
 }
 
-pub fn failed(error: io::Error) -> Error {
-    Error::failed(error).within("a temporary file, in TMPDIR")
-}
-
-pub struct Pile {
-    file: BufWriter<File>,
-    pub bytes: u64,
-}
-
-impl Pile {
-    pub fn new() -> Result<Self> {
-        Ok(Self {
-            file: BufWriter::with_capacity(BUFFER_BYTES, tempfile::tempfile().map_err(failed)?),
-            bytes: 0,
-        })
-    }
-
-    pub fn push(&mut self, record: &[u8]) -> Result<()> {
-        self.bytes += record.len() as u64;
-        let outcome = self
-            .file
-            .write_all(&(record.len() as u32).to_be_bytes())
-            .and_then(|()| self.file.write_all(record));
-        outcome.map_err(failed)
-    }
-
-    /// Gives a function that fills its argument with the next record, and is false after the last.
-    pub fn read(&mut self) -> Result<impl FnMut(&mut Vec<u8>) -> Result<bool>> {
-        self.file.rewind().map_err(failed)?;
-        let mut file = BufReader::with_capacity(4 * BUFFER_BYTES, self.file.get_ref());
-        Ok(move |record: &mut Vec<u8>| {
-            let mut next = || {
-                if file.fill_buf()?.is_empty() {
-                    return Ok(false);
-                }
-                let mut length = [0; 4];
-                file.read_exact(&mut length)?;
-                record.resize(number(&length), 0);
-                file.read_exact(record).map(|()| true)
-            };
-            next().map_err(failed)
-        })
-    }
-}
-
-/// Entries with one key are in one pile.
-pub struct Piles {
-    hasher: RandomState,
-    pub all: Vec<Pile>,
-}
-
-impl Piles {
-    pub fn new() -> Result<Self> {
-        Ok(Self {
-            hasher: RandomState::new(),
-            all: (0..PILES).map(|_| Pile::new()).collect::<Result<_>>()?,
-        })
-    }
-
-    pub fn push(&mut self, entry: Entry<'_>) -> Result<()> {
-        self.all[self.hasher.hash_one(entry.key()) as usize % PILES].push(entry.0)
-    }
-}
-
 pub struct Spill {
     pub plan: Verification,
     piles: Mutex<Piles>,
@@ -160,13 +92,11 @@ impl Spill {
                     values.clear();
                     let mut cells = values.begin_row(pairing.columns.len());
                     for (cell, (_, form)) in row.cells().zip(&pairing.columns) {
-                        let _ = cells.write(
-                            cell.filter(|_| *form != super::Form::Ignored),
-                            |cell, out| {
+                        let _ =
+                            cells.write(cell.filter(|_| *form != Form::Ignored), |cell, out| {
                                 form.write(cell, out);
                                 Ok(())
-                            },
-                        );
+                            });
                     }
                     cells.finish(Op::Insert);
                     key.clear();
@@ -202,6 +132,6 @@ impl Spill {
         let mut piles = self.piles.lock().unwrap_or_else(PoisonError::into_inner);
         entries
             .rows()
-            .try_for_each(|entry| piles.push(Entry(entry.framed)))
+            .try_for_each(|entry| piles.push(Entry(entry.framed).key(), entry.framed))
     }
 }

@@ -6,7 +6,6 @@ use std::io::Write;
 use sinkc_runtime::plan::SourceColumn;
 use sinkc_runtime::rows::RowWriter;
 use sinkc_runtime::schema::Type;
-use sinkc_runtime::sql::{Family, constant, words};
 
 use super::json;
 use crate::connection::SYNTAX;
@@ -167,13 +166,8 @@ pub type Answers = HashMap<String, Option<String>>;
 
 impl Reading {
     pub fn new(column: &SourceColumn, table: String) -> Self {
-        let strings = words(&column.native, Family::Mysql)
-            .into_iter()
-            .filter(|word| word.starts_with('\''));
         Self {
-            labels: strings
-                .filter_map(|word| constant(word, Family::Mysql))
-                .collect(),
+            labels: crate::types::labels(&column.native),
             column: column.clone(),
             alphabet: None,
             table,

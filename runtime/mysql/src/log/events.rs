@@ -12,13 +12,16 @@ use sinkc_runtime::checkpoint::record::LogPosition;
 use sinkc_runtime::connector::Connection;
 use sinkc_runtime::{Error, Result};
 
+use super::FIRST;
 use super::cells::{take, unsigned};
 use super::gtids::Gtids;
+use super::history::Landmark;
 use crate::connection::{SYNTAX, Session};
 use crate::wire::{Wire, garbled};
 
 /// STRICT_TRANS_TABLES and STRICT_ALL_TABLES.
 const STRICT: u64 = 3 << 21;
+const NO_BACKSLASH_ESCAPES: u64 = 1 << 20;
 const IGNORABLE: u16 = 0x80;
 const COMPRESSED: u8 = 40;
 
@@ -31,12 +34,7 @@ pub enum Event {
         stands_alone: Option<bool>,
         is_branch: bool,
     },
-    Query {
-        database: String,
-        sql: String,
-        /// Its `sql_mode` refuses a value that does not fit.
-        is_strict: bool,
-    },
+    Query(Query),
     Commit,
     /// With the branch's id, spelt as in the statement that will end it.
     Prepare {
@@ -46,6 +44,57 @@ pub enum Event {
     /// A table map, or rows. It has the event's type.
     Table(u8, Vec<u8>),
     Other,
+}
+
+#[derive(Clone)]
+pub struct Query {
+    /// The session's current one.
+    pub database: String,
+    pub sql: Vec<u8>,
+    /// The id of a collation of the character set that `sql` is in.
+    pub collation: Option<u16>,
+    mode: u64,
+}
+
+impl Query {
+    fn read(data: &mut &[u8]) -> Option<Self> {
+        let (_, length, _) = (take(data, 8)?, unsigned(data, 1)?, take(data, 2)?);
+        let size = unsigned(data, 2)?;
+        let (mut variables, mut mode, mut collation) = (take(data, size as usize)?, 0, None);
+        // Those that matter come before any that has another length in another version.
+        while let Some(code) = unsigned(&mut variables, 1) {
+            let variables = &mut variables;
+            match code {
+                0 | 3 => _ = take(variables, 4)?,
+                1 => mode = unsigned(variables, 8)?,
+                4 => {
+                    collation = Some(unsigned(variables, 2)? as u16);
+                    break;
+                }
+                6 => {
+                    _ = unsigned(variables, 1)
+                        .and_then(|length| take(variables, length as usize))?
+                }
+                _ => break,
+            }
+        }
+        let (database, _) = (take(data, length as usize)?, take(data, 1)?);
+        Some(Self {
+            database: String::from_utf8_lossy(database).into_owned(),
+            sql: data.to_vec(),
+            collation,
+            mode,
+        })
+    }
+
+    /// Whether its `sql_mode` refuses a value that does not fit.
+    pub fn is_strict(&self) -> bool {
+        self.mode & STRICT != 0
+    }
+
+    pub fn has_backslash_escapes(&self) -> bool {
+        self.mode & NO_BACKSLASH_ESCAPES == 0
+    }
 }
 
 pub struct Dump {
@@ -59,6 +108,8 @@ pub struct Dump {
     pub offset: u64,
     /// When it was written, in seconds since 1970.
     pub time: u32,
+    /// The last commit or statement of this file, or else its start.
+    pub landmark: Option<Landmark>,
 }
 
 impl Dump {
@@ -115,6 +166,7 @@ impl Dump {
             file,
             offset,
             time: 0,
+            landmark: None,
         })
     }
 
@@ -159,6 +211,21 @@ impl Dump {
             self.offset += u64::from(step);
         }
         self.time = raw.header().timestamp();
+        let start = self.offset.saturating_sub(raw.header().event_size().into());
+        let (offset, checksum) = match code {
+            2 | 16 if end != 0 => (start, raw.checksum().map(u32::from_le_bytes)),
+            15 => (FIRST, None),
+            _ => (0, None),
+        };
+        if offset > 0 {
+            let (file, time) = (self.file.clone(), self.time);
+            self.landmark = Some(Landmark {
+                file,
+                offset,
+                time,
+                checksum,
+            });
+        }
         let event = self.read(code, &raw).ok_or_else(|| {
             let setting = match code {
                 42 => "a tagged GTID",
@@ -179,21 +246,7 @@ impl Dump {
         let data = &mut data;
         let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
         Some(match code {
-            2 => {
-                let (_, length, _) = (take(data, 8)?, unsigned(data, 1)?, take(data, 2)?);
-                let variables = unsigned(data, 2)?;
-                // The session's flags come first, and then its mode.
-                let mode = match take(data, variables as usize)? {
-                    [0, _, _, _, _, 1, mode @ ..] | [1, mode @ ..] => unsigned(&mut &*mode, 8)?,
-                    _ => 0,
-                };
-                let (database, _) = (text(take(data, length as usize)?), take(data, 1)?);
-                Event::Query {
-                    database,
-                    sql: text(data),
-                    is_strict: mode & STRICT != 0,
-                }
-            }
+            2 => Event::Query(Query::read(data)?),
             4 => {
                 self.offset = unsigned(data, 8)?;
                 // The first comes before the event that says whether events end in a checksum.

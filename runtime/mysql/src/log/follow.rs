@@ -4,21 +4,23 @@
 //! is held until then. A large one, or one from before this process, is read from the log again.
 
 use std::collections::HashMap;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use sinkc_runtime::capture::{Alteration, Tap};
 use sinkc_runtime::checkpoint::record::LogPosition;
+use sinkc_runtime::checks::logs::lost;
 use sinkc_runtime::error::Class;
 use sinkc_runtime::{Error, Result};
 
-use super::Binlog;
 use super::cells::unsigned;
-use super::events::{Dump, Event};
+use super::events::{Dump, Event, Query};
 use super::gtids::Gtids;
 use super::rows::{Rows, TABLE_MAP};
 use super::statement::{self, Effect, Statement};
+use super::{Binlog, order};
 
 const HELD_BYTES: usize = 8 << 20;
+const LOOK_AT_REPLICATION: Duration = Duration::from_secs(2);
 
 type Held = Vec<(u8, Vec<u8>)>;
 
@@ -70,29 +72,43 @@ impl<'a> Follower<'a> {
             prepared: HashMap::new(),
         };
         follower.adopt_columns().await?;
+        let (mut file, mut looked) = (String::new(), Instant::now());
         while let Some(event) = follower.tap.next(dump.next()).await? {
             let event = event
                 .ok_or_else(|| Error::new(Class::Disconnected, "the server ended the binlog"))?;
+            if order(&dump.file, 0) < order(&file, 0) {
+                return Err(lost(format_args!("the binlog has been reset after {file}")));
+            }
+            file.clone_from(&dump.file);
+            if looked.elapsed() > LOOK_AT_REPLICATION {
+                follower.log.check_replica().await?;
+                looked = Instant::now();
+            }
             follower.tap.date(Duration::from_secs(dump.time.into()));
             if !follower.take(event, &dump).await? {
                 break;
             }
             if follower.transaction.is_none() && !dump.file.is_empty() {
+                dump.landmark
+                    .iter()
+                    .for_each(|own| follower.log.history.advance(own));
+                let history = Some(follower.log.history.text());
                 let (gtids, server, skip) = (&follower.gtids, &follower.log.server, follower.skip);
                 follower.tap.reach(|position| {
                     position.gtids = gtids.as_ref().map(Gtids::to_string);
                     position.server.clone_from(server);
+                    position.history = history;
                     position.file.clone_from(&dump.file);
                     (position.offset, position.skip) = (dump.offset, skip);
                 });
                 if until.is_some_and(|until| {
-                    super::order(&dump.file, dump.offset) >= super::order(&until.file, until.offset)
+                    order(&dump.file, dump.offset) >= order(&until.file, until.offset)
                 }) {
                     break;
                 }
             }
         }
-        Ok(())
+        follower.log.check_replica().await
     }
 
     /// Columns that were passed over have no values in the target, now that they are wanted.
@@ -163,11 +179,7 @@ impl<'a> Follower<'a> {
                 }
                 self.end();
             }
-            Event::Query {
-                database,
-                sql,
-                is_strict,
-            } => return self.query(&database, &sql, is_strict, dump).await,
+            Event::Query(query) => return self.query(&query, dump).await,
             Event::Other => {}
         }
         Ok(true)
@@ -207,13 +219,8 @@ impl<'a> Follower<'a> {
         Ok(())
     }
 
-    async fn query(
-        &mut self,
-        database: &str,
-        sql: &str,
-        is_strict: bool,
-        dump: &Dump,
-    ) -> Result<bool> {
+    async fn query(&mut self, query: &Query, dump: &Dump) -> Result<bool> {
+        let sql = String::from_utf8_lossy(&query.sql);
         let transaction = self.transaction.get_or_insert_default();
         let xid = |verb: &str| {
             sql.strip_prefix(verb)
@@ -238,10 +245,8 @@ impl<'a> Follower<'a> {
         } else {
             // CREATE TABLE … SELECT logs its rows in the same transaction.
             transaction.is_open |= sql.ends_with("START TRANSACTION");
-            if !self
-                .statement(&Statement::new(sql, database), is_strict, dump)
-                .await?
-            {
+            let statement = self.log.statement(query).await?;
+            if !self.statement(&statement, query.is_strict(), dump).await? {
                 return Ok(false);
             }
         }
@@ -296,6 +301,10 @@ impl<'a> Follower<'a> {
             if !self.tap.alter(table, alteration).await? {
                 return Ok(false);
             }
+        }
+        if statement.may_write() {
+            let place = format!("{}:{}", dump.file, dump.offset);
+            self.log.check_harmless(statement, &place).await?;
         }
         Ok(true)
     }

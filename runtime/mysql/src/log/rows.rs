@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use sinkc_runtime::capture::Tap;
+use sinkc_runtime::capture::{CapturedTable, Tap};
 use sinkc_runtime::rows::{Batch, Op};
 use sinkc_runtime::schema::TableName;
 use sinkc_runtime::sql::Syntax;
@@ -26,6 +26,8 @@ pub struct Rows {
     /// By table, then by compiled column.
     readings: Vec<Vec<Reading>>,
     tables: HashMap<Name, usize>,
+    /// By table, the most columns that it is known to have had behind its own.
+    hidden: Vec<usize>,
     /// By the id that a table map gives.
     mapped: HashMap<u64, Mapped>,
     zero_dates: ZeroDates,
@@ -90,7 +92,16 @@ impl Rows {
             readings.push(own);
         }
         let (mapped, answers, scratch) = Default::default();
+        let on_expressions = |table: &CapturedTable| {
+            table
+                .schema
+                .indexes
+                .iter()
+                .filter(|own| own.columns.is_empty())
+                .count()
+        };
         Ok(Self {
+            hidden: log.capture.tables.iter().map(on_expressions).collect(),
             readings,
             tables,
             mapped,
@@ -118,12 +129,12 @@ impl Rows {
         tap: &mut Tap,
     ) -> Result<()> {
         match code {
-            TABLE_MAP => self.map(data, log, tap),
+            TABLE_MAP => self.map(data, log, tap).await,
             _ => self.change(code, data, log, tap).await,
         }
     }
 
-    fn map(&mut self, mut data: &[u8], log: &Binlog, tap: &Tap) -> Result<()> {
+    async fn map(&mut self, mut data: &[u8], log: &mut Binlog, tap: &mut Tap) -> Result<()> {
         let (id, table) = self.table_of(&mut data).ok_or_else(damaged)?;
         let Some(table) = table.filter(|table| tap.wants(*table)) else {
             self.mapped.remove(&id);
@@ -138,19 +149,19 @@ impl Rows {
         let storages: Vec<_> = storages.collect::<Result<_, _>>().map_err(|code| {
             Error::failed(format!("{} has a column of type {code}, which is compressed or in an old format. Rebuild it", schema.name))
         })?;
-        // An index on an expression, or on a long value's hash, adds a hidden column at the end.
-        let hides = |index: &&sinkc_runtime::schema::Index| {
-            index.columns.is_empty() || log.is_mariadb && index.unique
-        };
-        let has_hidden =
-            storages.len() > layout.len() && schema.indexes.iter().any(|index| hides(&index));
+        let surplus = storages.len().checked_sub(layout.len());
+        if surplus > Some(self.hidden[table]) {
+            let name = schema.name.clone();
+            self.hidden[table] = self.hidden[table].max(log.hidden_columns(&name).await?);
+        }
+        let (schema, layout) = (&log.capture.tables[table].schema, tap.layout(table));
         let places = schema
             .columns
             .iter()
             .map(|column| layout.iter().position(|name| *name == column.name));
         let places = places
             .collect::<Option<_>>()
-            .filter(|_| storages.len() == layout.len() || has_hidden);
+            .filter(|_| surplus.is_some_and(|own| own <= self.hidden[table]));
         let places = places.ok_or_else(|| {
             Error::failed(format!(
                 "{} has {} columns in the binlog, and {} by its logged statements. Start over with --fresh",

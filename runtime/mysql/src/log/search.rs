@@ -1,13 +1,13 @@
 //! Reads parts of the binlog aside from the stream, to find something in them.
 
-use sinkc_runtime::capture::lost;
 use sinkc_runtime::checkpoint::record::LogPosition;
+use sinkc_runtime::checks::logs::lost;
 use sinkc_runtime::schema::TableName;
 use sinkc_runtime::{Error, Result};
 
 use super::events::{Dump, Event};
 use super::rows::{TABLE_MAP, mapped_name, name_in_log};
-use super::statement::{Effect, Statement};
+use super::statement::Effect;
 use super::{Binlog, FIRST, order};
 
 impl Binlog {
@@ -24,16 +24,18 @@ impl Binlog {
 
     /// Whether a statement after this place changes the table's columns or their defaults.
     pub(super) async fn is_altered_after(
-        &self,
+        &mut self,
         file: &str,
         offset: u64,
         table: &TableName,
     ) -> Result<bool> {
         let mut dump = self.scan(file, offset).await?;
         while let Some(event) = dump.next().await? {
-            if let Event::Query { database, sql, .. } = event
-                && let Some(effect) =
-                    Statement::new(&sql, &database).effect_on(table, self.folds_case)
+            if let Event::Query(query) = event
+                && let Some(effect) = self
+                    .statement(&query)
+                    .await?
+                    .effect_on(table, self.folds_case)
                 && (effect.redefines() || effect.sets_default())
             {
                 return Ok(true);
@@ -44,10 +46,10 @@ impl Binlog {
 
     /// How often the tables are defined from `start` on. The compiled schemas include all that, so
     /// it fails if one has rows from before.
-    pub(super) async fn count_definitions(&self, start: &LogPosition) -> Result<u64> {
+    pub(super) async fn count_definitions(&mut self, start: &LogPosition) -> Result<u64> {
         let (mut dump, tables) = (
             self.scan(&start.file, start.offset).await?,
-            &self.capture.tables,
+            self.capture.tables.clone(),
         );
         let (mut written, mut count) = (std::collections::HashSet::new(), 0);
         while let Some(event) = dump.next().await? {
@@ -55,8 +57,8 @@ impl Binlog {
                 Event::Table(TABLE_MAP, data) => {
                     written.extend(mapped_name(&mut &data[..]).map(|found| found.1))
                 }
-                Event::Query { database, sql, .. } => {
-                    let statement = Statement::new(&sql, &database);
+                Event::Query(query) => {
+                    let statement = self.statement(&query).await?;
                     let redefines = |name: &&TableName| {
                         statement
                             .effect_on(name, self.folds_case)

@@ -1,9 +1,11 @@
 //! What a statement in the binlog means for a table. Only the heads of clauses are read: names and
 //! places come from here, and everything else about a column from the catalog.
 
+use std::collections::BTreeSet;
+
 use sinkc_runtime::capture::Alteration;
 use sinkc_runtime::schema::TableName;
-use sinkc_runtime::sql::{Family, Syntax, words};
+use sinkc_runtime::sql::{Family, Syntax, tokens, words, written_table};
 
 #[derive(Debug, PartialEq)]
 pub enum Effect {
@@ -24,7 +26,7 @@ pub struct Statement {
 fn is(word: Option<&String>, keywords: &str) -> bool {
     word.is_some_and(|word| {
         keywords
-            .split(' ')
+            .split_whitespace()
             .any(|keyword| keyword.eq_ignore_ascii_case(word))
     })
 }
@@ -38,7 +40,14 @@ fn without<'a>(words: &'a [String], keywords: &str) -> &'a [String] {
 }
 
 fn unquoted(word: &str) -> String {
-    Syntax::split_path(word).pop().unwrap_or_default()
+    Syntax::unquote(word)
+}
+
+/// Drops each of these keywords once, in this order, if it is there. Any may also be a table's name.
+fn past<'a>(words: &'a [String], keywords: &str) -> &'a [String] {
+    keywords.split(' ').fold(words, |words, keyword| {
+        &words[usize::from(is(words.first(), keyword) && words.len() > 1 && words[1] != ".")..]
+    })
 }
 
 /// Splits at the commas that are in no brackets.
@@ -52,27 +61,22 @@ fn clauses(words: &[String]) -> impl Iterator<Item = &[String]> {
 
 impl Statement {
     /// `database` is the session's current one.
-    pub fn new(sql: &str, database: &str) -> Self {
+    pub fn new(sql: &str, database: &str, has_backslash_escapes: bool) -> Self {
+        let sql = match has_backslash_escapes {
+            true => sql.to_owned(),
+            false => sql.replace('\\', "\0"),
+        };
         // The server runs what is in a versioned comment.
-        let mut opened = String::new();
-        let mut rest = sql;
-        while let Some((before, inside)) = rest
-            .split_once("/*!")
-            .filter(|(_, inside)| inside.contains("*/"))
-        {
-            let (code, after) = inside.split_once("*/").unwrap_or_default();
-            opened.extend([
-                before,
-                " ",
-                code.trim_start_matches(|c: char| c.is_ascii_digit()),
-                " ",
-            ]);
-            rest = after;
-        }
-        let mut words: Vec<_> = words(&(opened + rest), Family::Mysql)
-            .into_iter()
-            .map(str::to_owned)
-            .collect();
+        let opened = tokens(&sql, Family::Mysql).map(|(_, token)| {
+            let code = token.strip_prefix("/*!").or(token.strip_prefix("/*M!"));
+            code.map_or(token.to_owned(), |code| {
+                let code = code.trim_start_matches(|c: char| c.is_ascii_digit());
+                format!(" {} ", code.trim_end_matches("*/"))
+            })
+        });
+        let opened = String::from_iter(opened);
+        let words = words(&opened, Family::Mysql).into_iter();
+        let mut words = Vec::from_iter(words.map(|word| word.replace('\0', "\\")));
         // MariaDB's SET STATEMENT … FOR.
         if is(words.first(), "set") && is(words.get(1), "statement") {
             words.drain(
@@ -115,12 +119,14 @@ impl Statement {
             (0..rest.len())
                 .any(|at| is_name(at) && self.after(&rest[at..], table, folds_case).is_some())
         };
-        let object = without(rest, "online ignore or replace");
-        let named = without(object, "table tables if not exists");
+        let object = without(rest, "online ignore or replace local no_write_to_binlog");
+        let named = without(object.get(1..).unwrap_or_default(), "if not exists");
         let starts_with_it = || self.after(named, table, folds_case);
         let is_table = is(object.first(), "table tables");
         match verb?.to_ascii_lowercase().as_str() {
-            "truncate" => starts_with_it().map(|_| Effect::Truncate),
+            "truncate" => self
+                .after(past(rest, "table"), table, folds_case)
+                .map(|_| Effect::Truncate),
             "alter" if is_table => match starts_with_it() {
                 // It deletes the rows that a new key does not allow.
                 Some(_) if rest.iter().take(2).any(|word| is(Some(word), "ignore")) => {
@@ -142,12 +148,23 @@ impl Statement {
                     ((0..rest.len()).any(is_taking) && mentions()).then_some(Effect::Replace)
                 }
             },
-            "drop" if is(object.first(), "database schema") => {
-                let database = without(object, "database schema if exists")
-                    .first()
-                    .map(|word| unquoted(word));
-                (database == table.database).then_some(Effect::Replace)
+            "drop" | "create"
+                if is(object.first(), "database schema")
+                    && (is(verb, "drop") || is(rest.first(), "or")) =>
+            {
+                let name = [
+                    named.first()?.clone(),
+                    ".".to_owned(),
+                    Syntax::MYSQL.name(&table.table),
+                ];
+                self.after(&name, table, folds_case)
+                    .map(|_| Effect::Replace)
             }
+            "drop" if is(object.first(), "index") && mentions() => {
+                Some(Effect::Alter(vec![self.words.clone()]))
+            }
+            // It drops the rows that it cannot read.
+            "repair" if mentions() => Some(Effect::Replace),
             "drop" | "rename" if is_table && mentions() => Some(Effect::Replace),
             "create" if is_table && is(rest.first(), "or") => {
                 starts_with_it().map(|_| Effect::Replace)
@@ -161,6 +178,69 @@ impl Statement {
             _ => None,
         }
     }
+
+    /// False for the statements that are known to write no rows, or only as `effect_on` tells.
+    pub fn may_write(&self) -> bool {
+        const HARMLESS: &str = "alter analyze create drop flush grant install optimize release rename repair \
+            revoke rollback savepoint set truncate uninstall xa";
+        let object = without(
+            self.words.get(1..).unwrap_or_default(),
+            "or replace temporary",
+        );
+        let selects = self.words.iter().any(|word| is(Some(word), "select"));
+        let fills_table =
+            is(self.words.first(), "create") && is(object.first(), "table") && selects;
+        !self.words.is_empty() && !is(self.words.first(), HARMLESS) || fills_table
+    }
+
+    pub fn written_table(&self) -> Option<TableName> {
+        let words = match is(self.words.first(), "create") {
+            true => [
+                &["insert".to_owned()],
+                without(&self.words, "create or replace table if not exists"),
+            ]
+            .concat(),
+            false => self.words.clone(),
+        };
+        let mut name = written_table(&words.join(" "), &Syntax::MYSQL)?;
+        name.database.get_or_insert_with(|| self.database.clone());
+        Some(name)
+    }
+
+    /// Whatever in it could be the name of a database or of something in one.
+    pub fn names(&self) -> BTreeSet<String> {
+        let is_name =
+            |word: &&String| word.starts_with(|c: char| c.is_alphabetic() || "_$`\"".contains(c));
+        let names = self.words.iter().filter(is_name).map(|word| unquoted(word));
+        names
+            .filter(|name| name.chars().count() <= 64)
+            .chain([self.database.clone()])
+            .collect()
+    }
+}
+
+/// The clauses of an ALTER TABLE, and the table's options, that are known to leave all rows as they are.
+const HARMLESS_CLAUSES: &str = "algorithm alter analyze auto_increment autoextend_size avg_row_length character \
+    charset check checksum coalesce collate comment compression default delay_key_write disable enable encrypted \
+    encryption encryption_key_id engine force key_block_size lock max_rows min_rows optimize order pack_keys \
+    page_checksum page_compressed page_compression_level partition rebuild remove reorganize row_format \
+    secondary_engine secondary_load secondary_unload stats_auto_recalc stats_persistent stats_sample_pages \
+    tablespace transactional upgrade with without";
+
+fn is_harmless(clause: &[String]) -> bool {
+    let has = |keywords| clause.iter().any(|word| is(Some(word), keywords));
+    let mut engines = clause.split(|word| is(Some(word), "engine")).skip(1);
+    let is_innodb = |rest: &[String]| {
+        without(rest, "=").first().is_some_and(|own| {
+            own.trim_matches(['\'', '`', '"'])
+                .eq_ignore_ascii_case("innodb")
+        })
+    };
+    is(clause.first(), HARMLESS_CLAUSES)
+        && (is(clause.first(), "alter order") || engines.all(is_innodb))
+        && !has("versioning")
+        // The rows of a value that a list no longer has are dropped.
+        && !(is(clause.first(), "reorganize") && has("in"))
 }
 
 /// `period` and `vector` are not reserved, so a column may have either name.
@@ -179,7 +259,7 @@ pub fn alteration(all: &[Vec<String>], layout: &[String]) -> Option<Alteration> 
         layout: layout.to_vec(),
         ..Alteration::default()
     };
-    let mut is_relevant = false;
+    let (mut is_relevant, mut is_list) = (false, false);
     for clause in all {
         let (verb, rest) = (
             clause.first().map(|verb| verb.to_ascii_lowercase()),
@@ -191,7 +271,9 @@ pub fn alteration(all: &[Vec<String>], layout: &[String]) -> Option<Alteration> 
         );
         let is_optional = rest.iter().take(2).any(|word| is(Some(word), "if"));
         let understood = match verb.as_deref().unwrap_or_default() {
+            // Either may be the key that rows are found by.
             "add" | "drop" if is(rest.first(), "primary") => Some(()),
+            "drop" if is(rest.first(), "index key constraint") => Some(()),
             "add" | "drop" | "rename" if is_no_column(rest) => continue,
             "add" if is(rest.first(), "partition") => continue,
             "drop" | "truncate" | "exchange" if is(rest.first(), "partition") => None,
@@ -216,8 +298,15 @@ pub fn alteration(all: &[Vec<String>], layout: &[String]) -> Option<Alteration> 
                 definition.get(2..).unwrap_or_default(),
                 false,
             ),
-            "rename" | "convert" | "discard" | "import" => None,
-            _ => continue,
+            // Names of columns or partitions go on after a comma.
+            _ if clause.is_empty() || is_harmless(clause) || is_list && clause.len() <= 2 => {
+                is_list |= is(
+                    clause.first(),
+                    "order analyze check optimize rebuild reorganize",
+                );
+                continue;
+            }
+            _ => None,
         };
         alteration.is_opaque |= understood.is_none();
         is_relevant = true;
@@ -290,7 +379,14 @@ impl Effect {
     /// Whether the table may have other columns or values after it.
     pub fn redefines(&self) -> bool {
         match self {
-            Self::Alter(clauses) => alteration(clauses, &[]).is_some(),
+            Self::Alter(clauses) => {
+                let drops_index = |own: &&Vec<String>| {
+                    is(own.first(), "drop") && is(own.get(1), "index key constraint")
+                };
+                let others =
+                    Vec::from_iter(clauses.iter().filter(|own| !drops_index(own)).cloned());
+                alteration(&others, &[]).is_some()
+            }
             effect => *effect == Self::Replace,
         }
     }

@@ -6,14 +6,14 @@ use mysql_common::packets::{
     AuthPlugin, AuthSwitchRequest, HandshakePacket, HandshakeResponse, SslRequest,
 };
 use mysql_common::scramble::{scramble_native, scramble_sha256};
-use sinkc_runtime::Result;
+use sinkc_runtime::{Error, Result};
 use sinkc_socket::{Socket, broken, unusable};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 
 use super::Wire;
 use super::packets::{Packets, accepted, bytes_of, garbled, head};
-use crate::tls::{Mode, Tls};
+use crate::tls::{Mode, ServerKey, Tls};
 
 const MOST_PACKET_BYTES: u32 = 1 << 30;
 const UTF8MB4: u8 = 45;
@@ -33,6 +33,7 @@ pub struct Login<'a> {
     pub password: &'a str,
     pub database: Option<&'a str>,
     pub tls: &'a Tls,
+    pub server_key: ServerKey,
 }
 
 impl Login<'_> {
@@ -99,10 +100,18 @@ impl Login<'_> {
                 // The server had the password in its cache, or else needs the password itself.
                 [1, 3] => continue,
                 [1, 4] if is_secure => password.clone(),
-                [1, 4] => vec![SEND_YOUR_KEY],
-                [1, key @ ..] if key.starts_with(b"-----BEGIN") => {
-                    let masked = password.iter().zip(nonce.iter().cycle());
-                    mysql_common::crypto::encrypt(&Vec::from_iter(masked.map(|(a, b)| a ^ b)), key)
+                [1, 4] => match &self.server_key {
+                    ServerKey::Given(key) => encrypt(&password, &nonce, key)?,
+                    ServerKey::AskedFor => vec![SEND_YOUR_KEY],
+                    ServerKey::Unknown => {
+                        return Err(Error::mistake(
+                            "without TLS, the password needs the server's key. Turn TLS on, or give \
+                             serverRSAPublicKeyFile, or trust any key with allowPublicKeyRetrieval=true",
+                        ));
+                    }
+                },
+                [1, key @ ..] if matches!(self.server_key, ServerKey::AskedFor) => {
+                    encrypt(&password, &nonce, key)?
                 }
                 other => return Err(garbled(other)),
             };
@@ -125,6 +134,21 @@ impl Login<'_> {
         };
         Ok(proof.unwrap_or_default())
     }
+}
+
+fn encrypt(password: &[u8], nonce: &[u8], key: &[u8]) -> Result<Vec<u8>> {
+    // The padding takes 42 bytes, and the library panics on any other key or a longer password.
+    if sinkc_socket::certificate::rsa_key_bytes(key).is_none_or(|bytes| bytes < password.len() + 43)
+    {
+        return Err(Error::mistake(
+            "the server's key is no RSA public key in PEM that is long enough for the password",
+        ));
+    }
+    let masked = password.iter().zip(nonce.iter().cycle());
+    Ok(mysql_common::crypto::encrypt(
+        &Vec::from_iter(masked.map(|(a, b)| a ^ b)),
+        key,
+    ))
 }
 
 /// Reads no further, since TLS may follow.

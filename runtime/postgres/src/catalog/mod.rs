@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
+use sinkc_runtime::checks::targets::interceptors::Interceptor;
 use sinkc_runtime::connector::{Connection, Description, Descriptions};
 use sinkc_runtime::schema::{Column, ColumnDefault, Table, TableName, UserType};
 use sinkc_runtime::sql::{Syntax, constant};
@@ -20,6 +21,10 @@ struct TableFacts {
     estimated_rows: Option<u64>,
     needs_insert: bool,
     has_heirs: bool,
+    members: Vec<TableName>,
+    has_deferrable_primary_key: bool,
+    loose_columns: Vec<String>,
+    interceptors: Vec<Interceptor>,
 }
 
 #[derive(Default, Deserialize)]
@@ -197,6 +202,14 @@ fn description(table: Option<String>, columns: Option<String>) -> Result<Descrip
         estimated_rows: facts.estimated_rows,
         needs_insert: facts.needs_insert,
         has_heirs: facts.has_heirs,
+        members: facts.members,
+        has_deferrable_primary_key: facts.has_deferrable_primary_key,
+        loose_columns: facts
+            .loose_columns
+            .into_iter()
+            .map(|name| (name, String::new()))
+            .collect(),
+        interceptors: facts.interceptors,
         identity_columns: columns.identity_columns,
         casts: columns.casts,
         ..Description::default()

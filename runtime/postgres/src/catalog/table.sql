@@ -8,8 +8,25 @@
                JOIN pg_attribute ON attrelid = confrelid AND attnum = number ORDER BY place) AS parent_names
     FROM pg_constraint k JOIN wanted ON conrelid = relation
     WHERE coalesce(to_jsonb(k) ->> 'conparentid', '0') = '0' OR contype <> 'f'
+), family (member) AS (
+    SELECT relation FROM wanted
+  UNION
+    SELECT inhrelid FROM family JOIN pg_inherits ON inhparent = member
+), interceptors (name, events, enabled) AS (
+    -- The bits of a trigger's type are 4 for an insert, 8 for a delete and 16 for an update.
+    SELECT 'the trigger ' || tgname, tgtype::int, tgenabled::text FROM pg_trigger JOIN family ON tgrelid = member
+    WHERE NOT tgisinternal
+  UNION
+    SELECT 'the rule ' || rulename, CASE ev_type WHEN '2' THEN 16 WHEN '3' THEN 4 ELSE 8 END, ev_enabled::text
+    FROM pg_rewrite JOIN wanted ON ev_class = relation WHERE ev_type <> '1'
+  UNION
+    -- An insert or an upsert that a policy forbids fails, but a delete passes over hidden rows.
+    SELECT 'its row security', 8, 'A' FROM wanted WHERE row_security_active(relation)
+  UNION
+    SELECT CASE relkind WHEN 'v' THEN 'the view ' ELSE 'the foreign table ' END || relname, 28, 'A'
+    FROM pg_class c JOIN family ON c.oid = member WHERE relkind IN ('v', 'f')
 ), indexes AS (
-    SELECT relname, indisunique, keys.*, substr(text, position(prefix IN text) + length(prefix)) AS method_on,
+    SELECT relname, indisunique, indimmediate, keys.*, substr(text, position(prefix IN text) + length(prefix)) AS method_on,
            NOT EXISTS (SELECT 1 FROM pg_depend
                        WHERE classid = 'pg_class'::regclass AND objid = indexrelid AND refclassid IN (
                            'pg_proc'::regclass, 'pg_opclass'::regclass, 'pg_operator'::regclass, 'pg_ts_config'::regclass)
@@ -28,7 +45,20 @@
 SELECT json_strip_nulls(json_build_object(
     'estimated_rows', CASE WHEN reltuples > 0 THEN reltuples::bigint END,
     'needs_insert', relkind = 'v' OR relhasrules OR relrowsecurity,
-    'has_heirs', relkind = 'r' AND relhassubclass,
+    'has_heirs', relkind = 'r' AND (SELECT count(*) > 1 FROM family),
+    'members', ARRAY(
+        SELECT json_build_object('database', current_database(), 'schema', mn.nspname, 'table', m.relname)
+        FROM family JOIN pg_class m ON m.oid = member JOIN pg_namespace mn ON mn.oid = m.relnamespace
+        WHERE member <> relation),
+    'has_deferrable_primary_key', EXISTS (SELECT 1 FROM constraints WHERE contype = 'p' AND condeferrable),
+    'loose_columns', ARRAY(
+        SELECT attname FROM pg_attribute JOIN pg_collation k ON k.oid = attcollation
+        WHERE attrelid = relation AND k.oid > 100 AND to_jsonb(k) ->> 'collisdeterministic' = 'false'),
+    'interceptors', ARRAY(
+        SELECT json_build_object(
+            'name', name, 'on_insert', events & 4 > 0, 'on_delete', events & 8 > 0, 'on_update', events & 16 > 0,
+            'can_be_skipped', enabled = 'O', 'is_for_replicas', enabled = 'R')
+        FROM interceptors WHERE enabled <> 'D' ORDER BY name),
     'table', json_build_object(
         'name', json_build_object('database', current_database(), 'schema', nspname, 'table', relname),
         'comment', obj_description(c.oid, 'pg_class'),
@@ -38,7 +68,7 @@ SELECT json_strip_nulls(json_build_object(
         'indexes', (
             SELECT json_agg(json_build_object(
                 'name', relname, 'columns', CASE WHEN is_portable THEN names END,
-                'unique', indisunique, 'descending', descending,
+                'unique', indisunique, 'deferrable', NOT indimmediate, 'descending', descending,
                 -- Extra columns and storage options do not keep a unique index from being a key.
                 'native', CASE WHEN is_portable AND plain IS DISTINCT FROM CASE
                     WHEN indisunique THEN regexp_replace(method_on, ' (INCLUDE|WITH) \([^)]*\)', '', 'g')

@@ -1,19 +1,24 @@
 //! What a change stream needs of the server and its tables.
 
+use sinkc_runtime::connector::{Connection, without_rows};
 use sinkc_runtime::{Error, Result};
 
 use super::{SYNTAX, Slot};
 
+/// It is transient.
+const SERIALIZATION_FAILURE: &str = "40001";
+
 impl Slot {
     /// Returns the cluster's system identifier.
     pub(super) async fn check_server(&mut self) -> Result<String> {
-        let sql = "SELECT current_setting('server_version_num')::int >= 130000, \
+        let sql = "SELECT current_setting('server_version_num'), \
                    current_setting('wal_level'), quote_ident(current_user), \
                    quote_ident(current_database()), has_database_privilege(current_database(), 'CREATE')";
         let facts = self.rows(sql).await?.concat().try_into();
-        let [is_recent, wal_level, user, database, may_publish]: [String; 5] =
+        let [version, wal_level, user, database, may_publish]: [String; 5] =
             facts.unwrap_or_default();
-        if is_recent != "t" {
+        self.version = version.parse().unwrap_or(0);
+        if self.version < 130_000 {
             return Err(Error::failed(
                 "a change stream needs PostgreSQL 13 or later",
             ));
@@ -40,6 +45,48 @@ impl Slot {
         Ok(identity.into_iter().flatten().next().unwrap_or_default())
     }
 
+    /// Keeps the tables as they are while they are read. One that was rewritten after the snapshot
+    /// and before the lock would read as empty. Locking first could deadlock with the new slot.
+    pub(super) async fn lock_tables(&self, readers: &mut [Box<dyn Connection>]) -> Result<()> {
+        let names = self
+            .capture
+            .tables
+            .iter()
+            .map(|table| SYNTAX.string(&SYNTAX.table(&table.schema.name)));
+        let tables = format!(
+            "unnest(ARRAY[{}]::text[]) name",
+            Vec::from_iter(names).join(", ")
+        );
+        let existing = format!("SELECT 'SELECT FROM ' || to_regclass(name) FROM {tables}");
+        // The catalog's rows are as of the snapshot, and its functions see the present.
+        let rewritten = format!(
+            "SELECT name FROM {tables}, LATERAL (
+                 SELECT to_regclass(name) UNION SELECT relid FROM pg_partition_tree(to_regclass(name))) parts (part)
+             LEFT JOIN pg_class c ON c.oid = part
+             WHERE CASE WHEN c.oid IS NULL THEN part = to_regclass(name) ELSE relfilenode <> pg_relation_filenode(part) END"
+        );
+        for reader in readers {
+            let selects = Vec::from_iter(
+                reader
+                    .query(&existing)
+                    .await?
+                    .into_iter()
+                    .flatten()
+                    .flatten(),
+            );
+            reader
+                .execute(&Vec::from_iter(selects.iter().map(|own| without_rows(own))).join("; "))
+                .await?;
+            if let Some(name) = reader.query(&rewritten).await?.concat().pop().flatten() {
+                return Err(Error::rejected(
+                    SERIALIZATION_FAILURE,
+                    format_args!("{name} was rewritten as the snapshot began"),
+                ));
+            }
+        }
+        Ok(())
+    }
+
     pub(super) async fn check_tables(&mut self) -> Result<()> {
         let named = self.named_publication();
         for table in self.capture.tables.clone() {
@@ -59,6 +106,7 @@ impl Slot {
                      SELECT coalesce(array_agg(attname::text) @> ARRAY[{}]::text[], false)
                      FROM pg_index JOIN pg_attribute ON attrelid = indrelid AND attnum = ANY (indkey)
                      WHERE indrelid = c.oid AND indimmediate
+                       AND NOT EXISTS (SELECT FROM pg_index WHERE indrelid = c.oid AND indisprimary AND NOT indimmediate)
                        AND CASE relreplident WHEN 'd' THEN indisprimary ELSE indisreplident END),
                    pg_has_role(relowner, 'USAGE'), relowner::regrole || ' TO ' || quote_ident(current_user),
                    CASE WHEN relkind NOT IN ('r', 'p') THEN 'it is no table'

@@ -1,6 +1,7 @@
 //! Logical replication through pgoutput, with a slot and a publication for each run.
 
 mod checks;
+mod history;
 mod pgoutput;
 mod publication;
 mod shape;
@@ -8,8 +9,9 @@ mod shape;
 use std::time::Duration;
 
 use bytes::{BufMut, BytesMut};
-use sinkc_runtime::capture::{Capture, Log, Mark, Tap, lost};
+use sinkc_runtime::capture::{Capture, Log, Mark, Tap};
 use sinkc_runtime::checkpoint::record::LogPosition;
+use sinkc_runtime::checks::logs::lost;
 use sinkc_runtime::connector::{Connection, Purpose};
 use sinkc_runtime::link::{Link, back_off};
 use sinkc_runtime::schema::TableName;
@@ -19,6 +21,7 @@ use tokio::sync::oneshot;
 use tokio::task::JoinHandle;
 
 use crate::wire::{Reader, Wire};
+use history::History;
 use pgoutput::Decoder;
 use shape::Shape;
 
@@ -41,6 +44,8 @@ pub struct Slot {
     publication: String,
     /// The cluster's system identifier.
     server: String,
+    version: u32,
+    history: History,
     stream: Option<Stream>,
     /// An offset, and the shapes that the tables had by then.
     foreseen: Option<(u64, Vec<Shape>)>,
@@ -82,6 +87,8 @@ impl Slot {
             name: String::new(),
             publication: String::new(),
             server: String::new(),
+            version: 0,
+            history: History::default(),
             stream: None,
             foreseen: None,
         }
@@ -190,11 +197,13 @@ impl Log for Slot {
 
     async fn attach(&mut self, token: u64, stored: Option<&LogPosition>) -> Result<()> {
         self.choose_names(token);
-        if stored.is_some_and(|stored| stored.server != self.server) {
-            return Err(lost("the checkpoint is from another PostgreSQL cluster"));
-        }
+        let mut wire = self.wire().await?;
+        self.history.read_timeline(&mut wire, stored).await?;
+        self.read_publication(stored.and_then(History::of).as_ref())
+            .await?;
         // The slot decodes with the catalog of its own time, so the publication comes first.
-        self.publish().await?;
+        self.publish(stored.is_some()).await?;
+        self.read_publication(None).await?;
         let name = self.name.clone();
         let state = "CASE WHEN plugin <> 'pgoutput' OR database <> current_database() THEN 'foreign' \
                      ELSE coalesce(wal_status, 'lost') END";
@@ -236,6 +245,10 @@ impl Log for Slot {
         }
     }
 
+    fn history(&self) -> String {
+        self.history.text()
+    }
+
     async fn locate(&mut self, mark: &Mark, _: bool) -> Result<LogPosition> {
         let offset = match mark {
             Mark::Earliest => offset(&self.fact("confirmed_flush_lsn").await?)?,
@@ -258,11 +271,12 @@ impl Log for Slot {
         let [_, Some(lsn), Some(snapshot), ..] = &created.concat()[..] else {
             return Err(Error::failed("the server exported no snapshot"));
         };
-        for connection in connections {
+        for connection in connections.iter_mut() {
             connection.open_snapshot(Some(snapshot), &[]).await?;
         }
         wire.execute(&format!("DROP_REPLICATION_SLOT {name}"))
             .await?;
+        self.lock_tables(connections).await?;
         Ok(self.position(offset(lsn)?))
     }
 
@@ -278,6 +292,11 @@ impl Log for Slot {
 
     async fn follow(&mut self, tap: &mut Tap, until: Option<&LogPosition>) -> Result<()> {
         let mut wire = self.wire().await?;
+        // The URL may lead to another server by now.
+        self.history
+            .read_timeline(&mut wire, Some(tap.position()))
+            .await?;
+        tap.reach(|position| position.history = Some(self.history.text()));
         wire.query(&format!(
             "START_REPLICATION SLOT {} LOGICAL {} (proto_version '1', publication_names '{}')",
             SYNTAX.name(&self.name),

@@ -6,11 +6,14 @@ use std::time::{Duration, Instant};
 use bytes::Buf;
 use sinkc_runtime::capture::{Alteration, Tap};
 use sinkc_runtime::checkpoint::record::LogPosition;
+use sinkc_runtime::checks::logs::{loses_key, lost};
 use sinkc_runtime::plan::SourceColumn;
 use sinkc_runtime::rows::{Batch, Op};
+use sinkc_runtime::source::unique_key;
 use sinkc_runtime::{Error, Result};
 
 use super::Slot;
+use super::history::History;
 use super::shape::{Field, Shape};
 use crate::parsing;
 use crate::wire::Reader;
@@ -39,6 +42,11 @@ pub struct Decoder<'a> {
     until: Option<u64>,
     /// By oid.
     tables: HashMap<u32, (usize, Relation)>,
+    /// The table that the last message described. Its partition's description may follow.
+    described: Option<usize>,
+    /// By oid, the tables and partitions whose old rows lack a column that the job needs, each with
+    /// the table that its changes are sent as.
+    unidentified: HashMap<u32, usize>,
     /// In a transaction, how many changes it has had.
     changes: Option<u64>,
     /// The id of the last one.
@@ -57,6 +65,27 @@ fn string(message: &mut &[u8]) -> Result<String> {
     let owned = text.to_string_lossy().into_owned();
     message.advance(text.count_bytes() + 1);
     Ok(owned)
+}
+
+/// A table's oid, its fields, and the names of those that the log shows of an old row.
+fn read_relation(mut message: &[u8]) -> Result<(u32, Vec<Field>, Vec<String>)> {
+    let oid = message.try_get_u32().map_err(damaged)?;
+    let _names_and_identity = (
+        string(&mut message)?,
+        string(&mut message)?,
+        message.try_get_u8(),
+    );
+    let (mut fields, mut identity) = (Vec::new(), Vec::new());
+    for _ in 0..message.try_get_u16().map_err(damaged)? {
+        let (flags, name) = (
+            message.try_get_u8().map_err(damaged)?,
+            string(&mut message)?,
+        );
+        identity.extend((flags & 1 == 1).then(|| name.clone()));
+        let ty = message.try_get_u32().map_err(damaged)?;
+        fields.push(Field(name, ty, message.try_get_i32().map_err(damaged)?));
+    }
+    Ok((oid, fields, identity))
 }
 
 /// Reads the old row and the new one, and says which of them the message has.
@@ -106,6 +135,8 @@ impl<'a> Decoder<'a> {
                 .unwrap_or(2),
             until: until.map(|position| position.offset),
             changes: None,
+            described: None,
+            unidentified: HashMap::new(),
             images: Default::default(),
             transaction: 0,
             slot,
@@ -159,6 +190,9 @@ impl<'a> Decoder<'a> {
     /// Returns the offset up to which every transaction has been seen, if the message tells.
     async fn apply(&mut self, mut message: &[u8]) -> Result<Option<u64>> {
         let kind = message.try_get_u8().map_err(damaged)?;
+        if !matches!(kind, b'R' | b'Y') {
+            self.described = None;
+        }
         match kind {
             b'B' => {
                 let commit = message.try_get_u64().map_err(damaged)?;
@@ -175,6 +209,7 @@ impl<'a> Decoder<'a> {
             }
             b'C' => {
                 self.changes = None;
+                self.tap.settle().await?;
                 let end = message
                     .get(9..)
                     .unwrap_or_default()
@@ -201,26 +236,32 @@ impl<'a> Decoder<'a> {
         Ok(None)
     }
 
-    fn describe(&mut self, mut message: &[u8]) -> Result<()> {
-        let Some((_, relation)) = self
-            .tables
-            .get_mut(&message.try_get_u32().map_err(damaged)?)
-        else {
+    fn describe(&mut self, message: &[u8]) -> Result<()> {
+        let (oid, fields, identity) = read_relation(message)?;
+        if let Some((table, relation)) = self.tables.get_mut(&oid) {
+            (self.described, *relation) = (
+                Some(*table),
+                Relation {
+                    fields: fields.clone(),
+                    places: None,
+                },
+            );
+        }
+        let Some(table) = self.described else {
             return Ok(());
         };
-        let _names_and_identity = (
-            string(&mut message)?,
-            string(&mut message)?,
-            message.try_get_u8(),
-        );
-        *relation = Relation::default();
-        for _ in 0..message.try_get_u16().map_err(damaged)? {
-            let (_is_key, name) = (message.try_get_u8(), string(&mut message)?);
-            let ty = message.try_get_u32().map_err(damaged)?;
-            relation
-                .fields
-                .push(Field(name, ty, message.try_get_i32().map_err(damaged)?));
-        }
+        let captured = &self.slot.capture.tables[table];
+        let mut needed = captured
+            .identity
+            .iter()
+            .map(|at| &captured.columns[*at].name);
+        // A column that is gone is a change of schema.
+        let is_lacking =
+            |name: &String| !identity.contains(name) && fields.iter().any(|own| own.0 == *name);
+        match needed.any(is_lacking) {
+            true => self.unidentified.insert(oid, table),
+            false => self.unidentified.remove(&oid),
+        };
         Ok(())
     }
 
@@ -252,6 +293,12 @@ impl<'a> Decoder<'a> {
         else {
             return Ok(());
         };
+        if kind != b'I' && self.unidentified.values().any(|own| own == table) {
+            return Err(lost(format_args!(
+                "the replica identity of {} has changed, and the log no longer shows which row a change is for",
+                self.slot.capture.tables[*table].schema.name
+            )));
+        }
         let [has_old, has_new] = read_images(message, &mut self.images)?;
         let [old, new] = &mut self.images;
         let (old, mut new) = (has_old.then_some(old), has_new.then_some(new));
@@ -322,9 +369,13 @@ impl<'a> Decoder<'a> {
             .describe_table(&compiled.name)
             .await?
             .unwrap_or_default();
-        let has_other_key = live.has(fields)
-            && !compiled.primary_key.is_empty()
-            && now.table.primary_key != compiled.primary_key;
+        let has_other_key = live.has(fields) && loses_key(&compiled, &now.table, |name| name);
+        let key = now.table.unique_keys().next().unwrap_or_default();
+        if now.defers(|own| {
+            own == key || compiled.primary_key.is_empty() && own == unique_key(&compiled)
+        }) {
+            self.tap.defer_key(table);
+        }
         if !is_as_stored || has_other_key {
             let alteration = stored.alteration(fields, &compiled, (&live, &now.table), follows);
             self.tap.alter(table, alteration).await?;
@@ -345,6 +396,7 @@ impl<'a> Decoder<'a> {
         self.compare(table, &fields).await?;
         if self.tap.is_ending() {
             // The rest of this transaction is for the next binary.
+            self.tap.settle().await?;
             self.tap.reach(|position| position.skip = number);
             return Ok(());
         }
@@ -359,6 +411,9 @@ impl<'a> Decoder<'a> {
 
     /// Some changes of a schema alter values, and show nowhere in the log. False if it found one.
     async fn look_at_catalog(&mut self) -> Result<bool> {
+        self.slot
+            .read_publication(History::of(self.tap.position()).as_ref())
+            .await?;
         for (table, live) in self.slot.shapes().await?.into_iter().enumerate() {
             if !self.tap.wants(table) || self.tap.layout(table).is_empty() {
                 continue;

@@ -1,5 +1,6 @@
 //! The publication, which says what the slot sends.
 
+use sinkc_runtime::checks::logs::lost;
 use sinkc_runtime::schema::TableName;
 use sinkc_runtime::{Error, Result};
 
@@ -12,7 +13,8 @@ impl Slot {
         given.map(|name| name.trim().to_owned())
     }
 
-    pub(super) async fn publish(&mut self) -> Result<()> {
+    /// `is_resumed`: the slot has been reading through it already.
+    pub(super) async fn publish(&mut self, is_resumed: bool) -> Result<()> {
         let (name, string) = (
             SYNTAX.name(&self.publication),
             SYNTAX.string(&self.publication),
@@ -30,20 +32,20 @@ impl Slot {
             .await?;
         let listed: Vec<_> = listed
             .iter()
-            .map(|parts| SYNTAX.names(parts).replace("\", \"", "\".\""))
+            .map(|parts| Vec::from_iter(parts.iter().map(|part| SYNTAX.name(part))).join("."))
             .collect();
         let facts = format!(
             "SELECT pubinsert AND pubupdate AND pubdelete AND pubtruncate FROM pg_publication WHERE pubname = {string}"
         );
         let mut statements = Vec::new();
         match self.value(&facts).await?.as_str() {
+            "" if is_resumed => {
+                return Err(lost(format_args!(
+                    "the publication {name} has been dropped"
+                )));
+            }
             "" => {
-                let version: u32 = self
-                    .value("SHOW server_version_num")
-                    .await?
-                    .parse()
-                    .unwrap_or(0);
-                let generated = if version >= 180_000 {
+                let generated = if self.version >= 180_000 {
                     ", publish_generated_columns = stored"
                 } else {
                     ""
@@ -91,13 +93,25 @@ impl Slot {
                          WHEN relispartition AND pubviaroot AND (puballtables OR EXISTS (
                              SELECT FROM pg_partition_ancestors(c.oid) a JOIN pg_publication_rel ON prrelid = a.relid
                              WHERE prpubid = p.oid AND a.relid <> c.oid))
-                           THEN 'gives the name of its parent to' END
+                           THEN 'gives the name of its parent to'
+                         WHEN to_jsonb(p) ->> 'pubgencols' = 'n' AND EXISTS (
+                             SELECT FROM pg_attribute WHERE attrelid = c.oid AND attgenerated = 's' AND NOT attisdropped)
+                           THEN 'lacks publish_generated_columns for'
+                         WHEN NOT EXISTS (SELECT FROM pg_publication_tables t WHERE t.pubname = p.pubname
+                                          AND tablename = relname AND quote_ident(schemaname)::regnamespace = relnamespace)
+                           THEN 'lacks' END
              FROM pg_publication p CROSS JOIN pg_class c LEFT JOIN pg_publication_rel r ON (prpubid, prrelid) = (p.oid, c.oid)
              WHERE pubname = {} AND c.oid = {oid}",
             SYNTAX.string(publication)
         );
         match self.value(&sql).await?.as_str() {
             "" => Ok(()),
+            // Adding it would send its rows to the publication's other subscribers too.
+            "lacks" => {
+                let (name, quoted) = (SYNTAX.name(publication), SYNTAX.table(table));
+                let error = Error::mistake(format!("the publication {publication} lacks {table}"));
+                Err(error.advise(format_args!("ALTER PUBLICATION {name} ADD TABLE {quoted}")))
+            }
             fault => Err(Error::mistake(format!(
                 "the publication {publication} {fault} {table}, so changes would be missed"
             ))),

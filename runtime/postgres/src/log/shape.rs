@@ -13,6 +13,9 @@ pub struct Shape {
     pub oid: u32,
     /// It changes when the table is rewritten. A partitioned table has none.
     file: Option<u32>,
+    /// For a partitioned table, a digest of its partitions' files.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    partition_files: Option<String>,
     columns: Vec<Attribute>,
 }
 
@@ -40,11 +43,15 @@ impl Shape {
             .map(|name| syntax.string(&syntax.table(name)))
             .collect();
         let sql = format!(
-            "SELECT (SELECT json_build_object('oid', c.oid::bigint, 'file', pg_relation_filenode(c.oid)::bigint, 'columns', (
+            "SELECT (SELECT json_build_object('oid', c.oid::bigint, 'file', pg_relation_filenode(c.oid)::bigint,
+               'partition_files', (SELECT md5(string_agg(pg_relation_filenode(relid)::text, ' ' ORDER BY relid))
+                                   FROM pg_partition_tree(c.oid) WHERE relkind = 'p'), 'columns', (
                  SELECT coalesce(json_agg(json_build_object(
                      'number', attnum, 'field', json_build_array(attname, atttypid::bigint, atttypmod),
                      'not_null', attnotnull, 'altered_in', a.xmin::text,
-                     'fill', array_to_string(attmissingval, '')) ORDER BY attnum), '[]')
+                     'fill', CASE WHEN relkind <> 'p' THEN array_to_string(attmissingval, '') ELSE (
+                         SELECT max(array_to_string(p.attmissingval, '')) FROM pg_partition_tree(c.oid)
+                         JOIN pg_attribute p ON p.attrelid = relid AND p.attname = a.attname) END) ORDER BY attnum), '[]')
                  FROM pg_attribute a WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped))
                FROM pg_class c WHERE c.oid = to_regclass(name))
              FROM unnest(ARRAY[{}]::text[]) WITH ORDINALITY u (name, place) ORDER BY place",
@@ -167,7 +174,8 @@ impl Shape {
             .enumerate()
             .filter(|(at, _)| !kept.contains(at))
         {
-            let is_filled = live.file == self.file
+            let is_filled = (live.file, &live.partition_files)
+                == (self.file, &self.partition_files)
                 && self.named(name).is_none()
                 && live.fills_by_default(name, now);
             alteration.is_opaque |= follows_schema && !is_filled;

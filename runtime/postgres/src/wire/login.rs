@@ -48,8 +48,13 @@ impl Login<'_> {
         let mut wire = Wire::over(socket);
         frontend::startup_message(given, &mut wire.writer.queue).map_err(Error::mistake)?;
         self.prove(&mut wire, user, fingerprint).await?;
-        while wire.reader.message().await?.0 != b'Z' {}
-        Ok(wire)
+        loop {
+            match wire.reader.message().await? {
+                (b'K', mut key) => wire.process_id = key.try_get_u32().ok(),
+                (b'Z', _) => return Ok(wire),
+                _ => {}
+            }
+        }
     }
 
     /// With the fingerprint of the server's certificate, if there is one to bind the login to.

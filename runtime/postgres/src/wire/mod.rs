@@ -24,6 +24,10 @@ pub struct Wire {
     pub reader: Reader,
     pub writer: Outbox,
     turn: Turn,
+    /// What the server, or a pooler, called the session at login.
+    pub process_id: Option<u32>,
+    /// Statements that each transaction starts with.
+    pub local_settings: Vec<String>,
 }
 
 /// What the server still owes.
@@ -35,6 +39,7 @@ struct Turn {
     deferred: usize,
     /// How many rows the others have matched.
     matched: u64,
+    is_in_transaction: bool,
 }
 
 /// A column of a query's result.
@@ -53,7 +58,18 @@ impl Wire {
             reader: Reader(inbox),
             writer,
             turn: Turn::default(),
+            process_id: None,
+            local_settings: Vec::new(),
         }
+    }
+
+    /// It is deferred.
+    pub fn begin(&mut self) -> Result<()> {
+        self.defer("BEGIN")?;
+        self.local_settings
+            .clone()
+            .iter()
+            .try_for_each(|sql| self.defer(sql))
     }
 
     /// Has a statement run before the next. If it fails, that one does not run, and nor does any other.
@@ -77,6 +93,7 @@ impl Wire {
             reader,
             writer,
             turn,
+            ..
         } = self;
         let sending = async {
             for piece in stream.iter().flat_map(|part| part.chunks(PIECE_BYTES)) {
@@ -111,8 +128,17 @@ impl Wire {
             self.synchronize().await?;
             self.turn.finish(&mut self.reader).await?;
         }
+        // Several statements are one transaction, which these two cannot be in.
+        let stands_alone = ["CREATE DATABASE", "VACUUM"]
+            .iter()
+            .any(|verb| script.starts_with(verb));
+        let settings = self
+            .local_settings
+            .iter()
+            .filter(|_| !self.turn.is_in_transaction && !stands_alone);
+        let script = Vec::from_iter(settings.map(String::as_str).chain([script])).join("; ");
         let mut request = BytesMut::new();
-        frontend::query(script, &mut request).map_err(unsendable)?;
+        frontend::query(&script, &mut request).map_err(unsendable)?;
         self.turn.open()?;
         self.writer.flush(&request).await
     }
@@ -147,6 +173,18 @@ impl Wire {
     }
 
     pub async fn describe(&mut self, sql: &str) -> Result<Vec<Field>> {
+        let is_wrapped = !self.local_settings.is_empty() && !self.turn.is_in_transaction;
+        if is_wrapped {
+            self.execute("BEGIN").await?;
+        }
+        let fields = self.describe_here(sql).await;
+        if is_wrapped {
+            self.execute("ROLLBACK").await?;
+        }
+        fields
+    }
+
+    async fn describe_here(&mut self, sql: &str) -> Result<Vec<Field>> {
         let mut request = BytesMut::new();
         frontend::parse("", sql, [], &mut request).map_err(unsendable)?;
         frontend::describe(b'S', "", &mut request).map_err(unsendable)?;
@@ -183,13 +221,18 @@ impl Turn {
         Ok(())
     }
 
+    fn end(&mut self, status: &[u8]) {
+        (self.is_open, self.is_in_transaction) = (false, status != b"I");
+    }
+
     async fn next<'a>(&mut self, reader: &'a mut Reader) -> Result<Option<Message<'a>>> {
         if reader.peek().await? == b'E' {
             let error = refusal::error(reader.take().1);
             // After a deferred statement has failed, the caller cannot know what has been done.
             while self.deferred == 0 && self.is_open {
                 match reader.message().await {
-                    Ok((tag, _)) => self.is_open = tag != b'Z',
+                    Ok((b'Z', status)) => self.end(status),
+                    Ok(_) => {}
                     Err(_) => break,
                 }
             }
@@ -197,7 +240,7 @@ impl Turn {
         }
         let (tag, body) = reader.take();
         match tag {
-            b'Z' => self.is_open = false,
+            b'Z' => self.end(body),
             b'C' if self.deferred > 0 => self.deferred -= 1,
             b'C' => self.matched += matched(body).unwrap_or(0),
             _ => {}

@@ -1,0 +1,67 @@
+//! Puts a target's rows through its checks before any writer gets them.
+
+use super::{BadRow, Destination, Target};
+use crate::checks::targets::values;
+use crate::plan::UNFIT;
+use crate::rows::{Batch, Op, Row};
+use crate::{Error, Result};
+
+impl Destination {
+    /// Returns the good rows, and those to set aside. A log's rows are no news to the key check,
+    /// since a snapshot brings them again.
+    pub fn screen(
+        &self,
+        target: usize,
+        rows: Batch,
+        is_from_log: bool,
+    ) -> Result<(Batch, Vec<BadRow>)> {
+        let target = &self.targets[target];
+        let keys = target
+            .key_check
+            .as_ref()
+            .filter(|own| own.has_memory() && !is_from_log);
+        if target.narrow.is_empty() && keys.is_none() {
+            return Ok((rows, Vec::new()));
+        }
+        let check =
+            |row| match values::breach(&target.narrow, &target.columns, self.remote.connector, row)
+            {
+                Some(reason) => Err(Error::rejected(UNFIT, reason)),
+                None => keys.map_or(Ok(()), |own| own.note(target, row)),
+            };
+        let (mut good, mut bad, mut start) = (Batch::default(), Vec::new(), 0);
+        for change in rows.changes() {
+            let row = rows.row(change.end - 1);
+            if matches!(row.op, Op::Delete | Op::UpdateBefore) {
+                continue;
+            }
+            let Err(error) = check(row) else { continue };
+            let row = self.bad_row(target, row, &error.message);
+            if target.feed.error_table.is_none() || !self.jdbc.database.is_unfit(&error) {
+                return Err(error.within(format_args!("{}, {}", target.label(), row.key)));
+            }
+            bad.push(row);
+            good.extend(&rows, start..change.start);
+            start = change.end;
+        }
+        if bad.is_empty() {
+            return Ok((rows, bad));
+        }
+        good.extend(&rows, start..rows.len());
+        Ok((good, bad))
+    }
+
+    pub(super) fn bad_row(&self, target: &Target, row: Row<'_>, reason: &str) -> BadRow {
+        let Target { feed, columns, .. } = target;
+        let names: Vec<_> = columns.iter().map(|column| column.name.as_str()).collect();
+        let show =
+            |at: usize, cell: &[u8]| self.remote.connector.show_written(&columns[at].ty, cell);
+        // A sink without a key still knows the source's.
+        let key = if feed.plan.key.is_empty() {
+            feed.source.key()
+        } else {
+            feed.plan.key.clone()
+        };
+        BadRow::new(row, &key, &names, show, reason)
+    }
+}
