@@ -7,7 +7,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from testbed import fleet
+from testbed import fleet, postgres
 from testbed.folders import servers_folder
 from testbed.processes import exit_on_signals
 
@@ -18,9 +18,14 @@ def main() -> int:
     commands = parser.add_subparsers(dest="action", required=True)
     commands.add_parser("up", help="start the servers and leave them running")
     commands.add_parser("down", help="stop them and delete their data")
-    crash = commands.add_parser("crash", help="kill a server and start it again")
-    crash.add_argument("name")
-    crash.add_argument("manifest", type=Path)
+    for action, purpose in (
+        ("crash", "kill a server and start it again"),
+        ("back-up", "do so to PostgreSQL, and copy its data in between"),
+        ("promote", "replace PostgreSQL by that copy, as a failover would"),
+    ):
+        control = commands.add_parser(action, help=purpose)
+        control.add_argument("name")
+        control.add_argument("manifest", type=Path)
     run = commands.add_parser("run", help="run a command beside servers of its own")
     run.add_argument("command", nargs="+")
     arguments = parser.parse_args()
@@ -32,8 +37,9 @@ def main() -> int:
         print(f"Servers are up; see {manifest}", file=sys.stderr)
     elif arguments.action == "down":
         fleet.down(manifest)
-    elif arguments.action == "crash":
-        fleet.crash(arguments.manifest, arguments.name)
+    elif arguments.action != "run":
+        steps = {"back-up": postgres.back_up, "promote": postgres.promote}
+        fleet.crash(arguments.manifest, arguments.name, steps.get(arguments.action))
     else:
         with fleet.temporary(fleet.ALL, durable=arguments.durable) as manifest:
             environment = {**os.environ, "SINKC_SERVERS": str(manifest)}

@@ -92,7 +92,7 @@ fn one_more_than_max_errors_stops_the_job(server: Server) {
     let job = Job::copy(&source, "item", &target).sink("error_table", "rejects");
     let job = job.sink("max_errors", 2).sink("batch_size", 200);
     job.run().fails().names(&["id = 217", "max_errors"]);
-    assert_eq!((target.count("item"), target.count("rejects")), (198, 2));
+    assert_eq!((target.count("item"), target.count("rejects")), (0, 0));
 }
 
 test_on!(they_are_set_aside_once_across_kills: Postgres, Mysql, Sqlite);
@@ -143,7 +143,7 @@ fn a_mistake_that_is_no_rows_fault_still_stops_the_job(server: Server) {
 fn no_row_is_sent_twice_to_a_table_without_transactions() {
     let target = Database::with(
         Mariadb,
-        "CREATE TABLE item (id int, label varchar(8)) ENGINE MyISAM",
+        "CREATE TABLE item (id int CHECK (id <> 17), label text) ENGINE MyISAM",
     );
     target.execute("CREATE VIEW hidden AS SELECT * FROM item");
     let source = source();

@@ -78,7 +78,14 @@ fn a_bad_row_is_named_or_set_aside() {
         subject.run(&format!("CREATE TABLE {name} (\"id\" INT PRIMARY KEY CHECK (\"id\" <> 13), \"label\" VARCHAR(6))"));
         source.execute("UPDATE item SET label = 'too long' WHERE id = 17");
         let job = items(&subject, &source, &table);
-        job.run_abroad().fails().names(&["the row with id = 13"]);
+        job.run_abroad()
+            .fails()
+            .names(&["the row with id = 17", "would cut"]);
+        let rounding = job.clone().sink("allow_rounding", true);
+        rounding
+            .run_abroad()
+            .fails()
+            .names(&["the row with id = 13"]);
         job.sink("error_table", &*errors).run_abroad().succeeds();
         source.execute("DELETE FROM item WHERE id IN (13, 17)");
         subject.assert_table(&table, &source.table("item"));
@@ -89,7 +96,7 @@ fn a_bad_row_is_named_or_set_aside() {
                 .filter_map(|mut row| row.pop()?),
         );
         assert!(
-            reasons.len() == 2 && reasons.concat().contains("the column takes 6"),
+            reasons.len() == 2 && reasons.concat().contains("would cut"),
             "{reasons:?}"
         );
     }

@@ -178,7 +178,8 @@ fn key_columns_can_be_kept_out_of_updates() {
     );
     let job = job(&target)
         .sink("enable_upsert", false)
-        .sink("is_primary_key_updated", false);
+        .sink("is_primary_key_updated", false)
+        .sink("target_triggers", "FIRE");
     check_at_every_batch_size(&job, &target);
 }
 

@@ -183,7 +183,12 @@ fn broken_host() -> String {
 test_on!(hosts_are_tried_in_order: Postgres, Mysql, Mariadb);
 fn hosts_are_tried_in_order(server: Server) {
     let (route, broken) = (Route::to(server), broken_host());
-    route.connects(route.job(&format!("{broken},{}", server.address()), ""));
+    let properties = if server == Mysql {
+        "failOverReadOnly=false"
+    } else {
+        ""
+    };
+    route.connects(route.job(&format!("{broken},{}", server.address()), properties));
     route.refuses(route.job(&broken, ""), &broken);
 }
 
@@ -224,6 +229,7 @@ fn mysql_session_properties_reach_the_writer() {
         &useUnicode=true&characterEncoding=UTF-8&serverTimezone=Asia/Shanghai\
         &rewriteBatchedStatements=true&useSSL=false&allowPublicKeyRetrieval=true\
         &autoReconnect=true&connectTimeout=30000";
-    route.job(&Mysql.address(), properties).run().copies(1);
+    let job = route.job(&Mysql.address(), properties);
+    job.sink("target_triggers", "FIRE").run().copies(1);
     route.target.assert_table("item", &["1|x,y 7"]);
 }

@@ -23,6 +23,12 @@ def generate(folder: Path, openssl: Path) -> None:
     issue("other-ca", "unrelated-ca", authority)
     issue("server", "localhost", f"{signed} -addext subjectAltName=DNS:localhost")
     issue("client", CERTIFICATE_USER, f"{signed} -addext extendedKeyUsage=clientAuth")
+    # Older kinds, with the same key.
+    for name, options in (("v1", "-x509v1"), ("subject", "-addext basicConstraints=CA:FALSE")):
+        request = "req -x509 -config /dev/null -key server.key -subj /CN=localhost -days 365"
+        issued = f"-CA ca.crt -CAkey ca.key -out server-{name}.crt {options}"
+        run([openssl, *f"{request} {issued}".split()], cwd=folder)
+    run([openssl, "pkey", "-in", "server.key", "-pubout", "-out", "server.pub"], cwd=folder)
     # The form of key that PostgreSQL's JDBC driver reads.
     to_der = "pkcs8 -topk8 -nocrypt -outform DER -in client.key -out client.pk8"
     run([openssl, *to_der.split()], cwd=folder)

@@ -8,12 +8,13 @@ import signal
 import socket
 import subprocess
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from . import certificates, install, java, mysql, postgres, processes, stand_ins
+from . import certificates, install, java, mysql, pgbouncer, postgres, processes, stand_ins
 from .folders import new_scratch, programs_folder, servers_folder
 from .server import ADMIN, TLS_USER, Launch, Site
 
@@ -24,6 +25,8 @@ ALL = (
         for product in ("postgres", "mysql", "mariadb")
         for variant in ("", "_awkward", "_fragile")
     ),
+    "mariadb_plain",
+    "pgbouncer",
     *stand_ins.NAMES,
 )
 
@@ -60,6 +63,10 @@ def up(manifest: Path, names: Sequence[str], *, durable: bool) -> None:
             site = new_site(scratch / f"{name}-home", tls, durable or variant == "fragile")
             if name in stand_ins.NAMES:
                 launch = stand_ins.prepare(name, programs, classes, site)
+            elif name == "pgbouncer":
+                behind = fleet["servers"]["postgres"]
+                site = replace(site, password=behind["password"])
+                launch = pgbouncer.prepare(prefix, site, behind["port"])
             else:
                 launch = prepare(product, variant, prefix, site)
             process = spawn(launch, site.home)
@@ -100,11 +107,13 @@ def stop(server: dict[str, Any]) -> None:
     processes.end(int((home / "pid").read_text()), home, signal.Signals[server["stop_signal"]])
 
 
-def crash(manifest: Path, name: str) -> None:
-    """Kills a server, and has it recover."""
+def crash(manifest: Path, name: str, meanwhile: Callable[[Path], None] | None = None) -> None:
+    """Kills a server, and has it recover. `meanwhile` is given its home."""
     server = json.loads(manifest.read_text())["servers"][name]
     stop(server)
     stop_signal, home = signal.Signals[server["stop_signal"]], Path(server["home"])
+    if meanwhile:
+        meanwhile(home)
     # It names a process that has ended, but that its parent may not have reaped.
     (home / "socket.lock").unlink(missing_ok=True)
     launch = Launch(server["command"], server["ready_message"], stop_signal, server["environment"])
@@ -123,6 +132,8 @@ def temporary(names: Sequence[str], *, durable: bool) -> Iterator[Path]:
 
 
 def installed(programs: Path, product: str) -> Path:
+    if product == "pgbouncer":
+        return install.from_debian(programs / product, product)
     if product == "mariadb":
         return install.from_debian(programs / product, *MARIADB_PACKAGES)
     return install.from_conda_forge(programs / product, *CONDA_PACKAGES[product])
@@ -139,7 +150,7 @@ def new_site(home: Path, tls: Path, durable: bool) -> Site:
 
 
 def prepare(product: str, variant: str, prefix: Path, site: Site) -> Launch:
-    manners = mysql.AWKWARD if variant == "awkward" else mysql.USUAL
+    manners = {"awkward": mysql.AWKWARD, "plain": mysql.PLAIN}.get(variant, mysql.USUAL)
     if product == "mysql":
         return mysql.prepare_mysql(prefix, site, manners)
     if product == "mariadb":

@@ -16,6 +16,8 @@ AWKWARD = [
     "--max-allowed-packet=4M",
 ]
 
+PLAIN = ["--log-slave-updates=OFF", "--lower-case-table-names=1"]
+
 
 def prepare_mysql(prefix: Path, site: Site, manners: list[str]) -> Launch:
     mysqld = [str(prefix / "bin/mysqld"), "--no-defaults", f"--datadir={site.data}"]

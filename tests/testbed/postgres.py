@@ -1,5 +1,6 @@
 """Prepares a PostgreSQL server."""
 
+import shutil
 import signal
 from pathlib import Path
 
@@ -60,3 +61,17 @@ def prepare(prefix: Path, site: Site, *, prepares_transactions: bool) -> Launch:
         ready_message="ready to accept connections",
         stop_signal=signal.SIGQUIT,
     )
+
+
+def back_up(home: Path) -> None:
+    """Copies the data of a server that is down, with its slots."""
+    run(["cp", "-a", home / "data", home / "standby"])
+
+
+def promote(home: Path) -> None:
+    """Puts that copy in the server's place, to go on in a new timeline."""
+    shutil.rmtree(home / "data")
+    data = (home / "standby").rename(home / "data")
+    (data / "recovery.signal").touch()
+    with (data / "postgresql.auto.conf").open("a") as settings:
+        settings.write("restore_command = 'false'\nhot_standby = off\n")

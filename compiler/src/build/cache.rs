@@ -18,6 +18,7 @@ const USUAL_MEGABYTES: u64 = 1000;
 pub fn binary(job: &JobCrate, triple: Option<&str>) -> Result<PathBuf> {
     let (root, mut hasher) = (root()?, Sha256::new());
     hasher.update(triple.unwrap_or_default());
+    hasher.update(toolchain(&root));
     hasher.update(cargo::configuration(&root));
     for (path, bytes) in workspace::files(job, "job")? {
         hasher.update(format!("{} {}\n", path.display(), bytes.len()));
@@ -35,6 +36,12 @@ pub fn binary(job: &JobCrate, triple: Option<&str>) -> Result<PathBuf> {
         })?;
     }
     Ok(binary)
+}
+
+/// Without cargo, the binaries of the toolchain that built last still serve.
+fn toolchain(root: &Path) -> String {
+    let version = cargo::version().or_else(|_| fs::read_to_string(root.join("target/stamp")));
+    version.unwrap_or_default().lines().take(1).collect()
 }
 
 fn root() -> Result<PathBuf> {

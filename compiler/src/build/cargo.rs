@@ -36,7 +36,7 @@ pub fn version() -> io::Result<String> {
     }
 }
 
-/// What shapes a binary that is built under `root`, beside its source.
+/// What shapes a binary that is built under `root`, beside its source and the toolchain.
 pub fn configuration(root: &Path) -> Vec<u8> {
     const VARIABLES: &str = "RUSTFLAGS RUSTC CARGO_ENCODED_RUSTFLAGS CARGO_BUILD_RUST CARGO_BUILD_TARGET \
         CARGO_PROFILE_RELEASE_ CARGO_TARGET_ CC CFLAGS TARGET_CC TARGET_CFLAGS";
@@ -54,8 +54,7 @@ pub fn configuration(root: &Path) -> Vec<u8> {
         .chain(home());
     let files = folders
         .flat_map(|folder| ["config", "config.toml"].map(|name| std::fs::read(folder.join(name))));
-    // Where there is no cargo, the build says so.
-    let facts = format!("{}{variables:?}", version().unwrap_or_default());
+    let facts = format!("{variables:?}");
     facts.bytes().chain(files.flatten().flatten()).collect()
 }
 

@@ -1,6 +1,7 @@
 //! What the core needs from a protocol. A connector owns its URLs, catalog look-ups and cell
 //! format; the core alone decides when to begin, commit and roll back.
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 
 use async_trait::async_trait;
@@ -41,9 +42,9 @@ pub trait Connector: Sync {
     /// The text of a cell that it read, for a message.
     fn show_read(&self, ty: &Type, cell: &[u8]) -> String;
 
-    /// The text of a cell that it is to write, for a message.
-    fn show_written(&self, ty: &Type, cell: &[u8]) -> String {
-        self.show_read(ty, cell)
+    /// The text of a cell that it is to write, for a check or a message.
+    fn show_written<'a>(&self, ty: &Type, cell: &'a [u8]) -> Cow<'a, str> {
+        self.show_read(ty, cell).into()
     }
 
     /// The text of a key that it read, if a literal with that text means just that key.

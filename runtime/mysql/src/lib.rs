@@ -14,6 +14,8 @@ mod wire;
 pub mod write;
 mod writing;
 
+use std::borrow::Cow;
+
 use sinkc_runtime::capture::{Capture, Log};
 use sinkc_runtime::checks::targets::Limit;
 use sinkc_runtime::connector::{Connection, Connector, Purpose, Verb};
@@ -89,10 +91,10 @@ impl Connector for Mysql {
         })
     }
 
-    fn show_written(&self, ty: &Type, cell: &[u8]) -> String {
+    fn show_written<'a>(&self, ty: &Type, cell: &'a [u8]) -> Cow<'a, str> {
         match ty {
-            Type::Bytes(_) => format!("0x{}", hex::encode(cell)),
-            _ => String::from_utf8_lossy(cell).into_owned(),
+            Type::Bytes(_) => format!("0x{}", hex::encode(cell)).into(),
+            _ => String::from_utf8_lossy(cell),
         }
     }
 }

@@ -15,6 +15,8 @@ mod wire;
 pub mod write;
 mod writing;
 
+use std::borrow::Cow;
+
 use sinkc_runtime::capture::{Capture, Log};
 use sinkc_runtime::checks::targets::Limit;
 use sinkc_runtime::connector::{Connection, Connector, Purpose, Verb};
@@ -64,6 +66,13 @@ impl Connector for Postgres {
     fn show_read(&self, ty: &Type, cell: &[u8]) -> String {
         let text = self.key_text(ty, cell);
         text.unwrap_or_else(|| String::from_utf8_lossy(cell).into_owned())
+    }
+
+    fn show_written<'a>(&self, ty: &Type, cell: &'a [u8]) -> Cow<'a, str> {
+        match ty {
+            Type::Text(_) => String::from_utf8_lossy(cell),
+            _ => self.show_read(ty, cell).into(),
+        }
     }
 
     fn key_text(&self, ty: &Type, cell: &[u8]) -> Option<String> {

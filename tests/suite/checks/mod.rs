@@ -2,8 +2,10 @@
 
 mod binlog;
 mod connections;
+mod features;
 mod keys;
 mod options;
+mod random_schemas;
 mod sources;
 mod targets;
 mod wal;

@@ -262,19 +262,25 @@ pub fn types(subject: &Subject) {
         )
     };
     let job = subject.sink_of(Job::fake(&schema.to_string()).rows((0..4).map(row)), &table);
+    let empty_is_null = subject
+        .options
+        .iter()
+        .any(|(name, value)| *name == "dialect" && value == "Oracle");
+    if empty_is_null {
+        job.run_abroad()
+            .fails()
+            .names(&["would store NULL for", "allow_rounding"]);
+    }
+    let job = job.sink("allow_rounding", empty_is_null);
     // Both the statement for new rows and the one for rows that are there must carry each value.
-    let mut empty_is_null = false;
     for upserts in [false, true]
         .into_iter()
         .filter(|upserts| !upserts || subject.has("upsert") && subject.has("upsert-of-any-type"))
     {
-        empty_is_null = job
-            .clone()
+        job.clone()
             .sink("enable_upsert", upserts)
             .run_abroad()
-            .copies(4)
-            .stderr
-            .contains("stores the empty values");
+            .copies(4);
         compare(
             &columns,
             subject.run(&select(subject, &columns, &table)),

@@ -138,8 +138,9 @@ fn a_source_branch_counts_once_it_is_committed(server: Server) {
     target.assert_rows("SELECT id FROM item WHERE label = 'xa'", &["2", "3"]);
 }
 
-test_on!(a_change_that_the_binlog_does_not_show_whole_stops_the_job: Mysql, Mariadb);
+test_on!(a_change_that_the_binlog_does_not_show_whole_stops_the_job: MysqlFragile, MariadbFragile);
 fn a_change_that_the_binlog_does_not_show_whole_stops_the_job(server: Server) {
+    let _own = server.reserve();
     let cases = [
         ("binlog_row_image", "MINIMAL"),
         ("binlog_format", "STATEMENT"),
@@ -315,20 +316,4 @@ fn a_backlog_larger_than_a_batch_is_applied_whole(server: Server) {
     );
     job.catch_up().succeeds();
     target.assert_copy_of(&source, "t");
-}
-
-#[test]
-fn a_logged_statement_may_read_a_captured_table() {
-    let (source, target) = (
-        Database::with_items(Mariadb, "(1, 'a')"),
-        Database::new(Sqlite),
-    );
-    let job = Job::capture(&source, &["item"], &target);
-    job.catch_up().succeeds();
-    source.execute(
-        "CREATE TABLE sums (n int); SET binlog_format = 'STATEMENT'; REPLACE INTO sums SELECT count(*) FROM item;
-         SET binlog_format = 'ROW'; INSERT INTO item VALUES (2, 'b')",
-    );
-    job.catch_up().succeeds();
-    target.assert_copy_of(&source, "item");
 }

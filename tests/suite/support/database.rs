@@ -121,8 +121,28 @@ impl Database {
 
     /// Kills the server, which must be one of the fragile ones, and waits until it is back.
     pub fn crash_server(&mut self) {
+        self.control_server("crash");
+    }
+
+    /// The same, with what an action of `tests/servers.py` does in between.
+    pub fn control_server(&mut self, action: &str) {
         self.connection.take();
-        self.server.crash();
+        self.server.control(action);
+    }
+
+    /// A new account with the usual password, and only these privileges.
+    pub fn user_with(&self, privileges: &str) -> String {
+        let (user, password) = (format!("u{}", self.name), &self.server.login().password);
+        self.execute(&match self.server.family() {
+            Family::Postgres => {
+                format!("DROP ROLE IF EXISTS {user}; CREATE USER {user} PASSWORD '{password}'")
+            }
+            _ => {
+                format!("DROP USER IF EXISTS {user}; CREATE USER {user} IDENTIFIED BY '{password}'")
+            }
+        });
+        self.execute(&format!("GRANT {privileges} TO {user}"));
+        user
     }
 
     #[track_caller]

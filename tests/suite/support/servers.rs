@@ -23,6 +23,10 @@ pub enum Server {
     PostgresFragile,
     MysqlFragile,
     MariadbFragile,
+    /// It folds the case of names, and as a replica does not log what it applies.
+    MariadbPlain,
+    /// In front of `Postgres`, in transaction mode.
+    Pgbouncer,
     /// These stand in for databases that cannot be had. Only the last is read without a driver.
     H2,
     Hsqldb,
@@ -47,6 +51,7 @@ pub struct Login {
     /// Has the same password, and is refused without TLS.
     pub tls_user: String,
     pub password: String,
+    pub home: PathBuf,
 }
 
 #[derive(Deserialize)]
@@ -61,9 +66,11 @@ struct Manifest {
 impl Server {
     pub fn family(self) -> Family {
         match self {
-            Self::Postgres | Self::Postgres95 | Self::PostgresAwkward | Self::PostgresFragile => {
-                Family::Postgres
-            }
+            Self::Postgres
+            | Self::Postgres95
+            | Self::PostgresAwkward
+            | Self::PostgresFragile
+            | Self::Pgbouncer => Family::Postgres,
             Self::Sqlite => Family::Sqlite,
             _ => Family::Mysql,
         }
@@ -72,7 +79,10 @@ impl Server {
     /// The product's name in a JDBC URL.
     pub fn scheme(self) -> &'static str {
         match (self, self.family()) {
-            (Self::Mariadb | Self::MariadbAwkward | Self::MariadbFragile, _) => "mariadb",
+            (
+                Self::Mariadb | Self::MariadbAwkward | Self::MariadbFragile | Self::MariadbPlain,
+                _,
+            ) => "mariadb",
             (_, Family::Mysql) => "mysql",
             (_, Family::Postgres) => "postgresql",
             (_, Family::Sqlite) => "sqlite",
@@ -96,12 +106,12 @@ impl Server {
             .unwrap_or_else(PoisonError::into_inner)
     }
 
-    pub fn crash(self) {
+    pub fn control(self, action: &str) {
         let name = serde_json::to_value(self).unwrap();
         let mut command = std::process::Command::new("python3");
         command.arg(super::repository().join("tests/servers.py"));
         command
-            .args(["crash", name.as_str().unwrap()])
+            .args([action, name.as_str().unwrap()])
             .arg(manifest_path());
         assert!(command.status().unwrap().success());
     }

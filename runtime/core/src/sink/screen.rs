@@ -54,8 +54,12 @@ impl Destination {
     pub(super) fn bad_row(&self, target: &Target, row: Row<'_>, reason: &str) -> BadRow {
         let Target { feed, columns, .. } = target;
         let names: Vec<_> = columns.iter().map(|column| column.name.as_str()).collect();
-        let show =
-            |at: usize, cell: &[u8]| self.remote.connector.show_written(&columns[at].ty, cell);
+        let show = |at: usize, cell: &[u8]| {
+            self.remote
+                .connector
+                .show_written(&columns[at].ty, cell)
+                .into_owned()
+        };
         // A sink without a key still knows the source's.
         let key = if feed.plan.key.is_empty() {
             feed.source.key()

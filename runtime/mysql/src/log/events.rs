@@ -57,7 +57,7 @@ pub struct Query {
 }
 
 impl Query {
-    fn read(data: &mut &[u8]) -> Option<Self> {
+    pub fn read(data: &mut &[u8]) -> Option<Self> {
         let (_, length, _) = (take(data, 8)?, unsigned(data, 1)?, take(data, 2)?);
         let size = unsigned(data, 2)?;
         let (mut variables, mut mode, mut collation) = (take(data, size as usize)?, 0, None);

@@ -4,6 +4,8 @@ mod cells;
 mod checks;
 mod events;
 mod follow;
+#[cfg(test)]
+mod fuzz;
 mod gtids;
 mod history;
 mod json;

@@ -285,7 +285,7 @@ impl Rows {
 }
 
 /// Reads one row image.
-fn split<'a>(
+pub fn split<'a>(
     storages: &[Storage],
     data: &mut &'a [u8],
     values: &mut Vec<Option<&'a [u8]>>,

@@ -1,6 +1,8 @@
 //! Logical replication through pgoutput, with a slot and a publication for each run.
 
 mod checks;
+#[cfg(test)]
+mod fuzz;
 mod history;
 mod pgoutput;
 mod publication;

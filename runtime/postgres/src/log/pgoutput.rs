@@ -21,7 +21,7 @@ use crate::wire::Reader;
 const LOOK_AT_CATALOG: Duration = Duration::from_secs(2);
 
 #[derive(Clone, Copy, PartialEq)]
-enum Value {
+pub enum Value {
     Null,
     /// A large value that the update left as it was.
     Unchanged,
@@ -68,7 +68,7 @@ fn string(message: &mut &[u8]) -> Result<String> {
 }
 
 /// A table's oid, its fields, and the names of those that the log shows of an old row.
-fn read_relation(mut message: &[u8]) -> Result<(u32, Vec<Field>, Vec<String>)> {
+pub fn read_relation(mut message: &[u8]) -> Result<(u32, Vec<Field>, Vec<String>)> {
     let oid = message.try_get_u32().map_err(damaged)?;
     let _names_and_identity = (
         string(&mut message)?,
@@ -89,7 +89,7 @@ fn read_relation(mut message: &[u8]) -> Result<(u32, Vec<Field>, Vec<String>)> {
 }
 
 /// Reads the old row and the new one, and says which of them the message has.
-fn read_images(message: &[u8], images: &mut [Vec<Value>; 2]) -> Result<[bool; 2]> {
+pub fn read_images(message: &[u8], images: &mut [Vec<Value>; 2]) -> Result<[bool; 2]> {
     let (mut rest, mut found) = (message, [false; 2]);
     while let Ok(part) = rest.try_get_u8() {
         let which = usize::from(part == b'N');

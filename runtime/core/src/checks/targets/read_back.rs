@@ -211,7 +211,7 @@ pub fn stored_type(column: &Binding) -> &Type {
 /// The text that the server reads the cell as.
 pub fn sent_text(remote: &Remote, column: &Binding, cell: &[u8]) -> String {
     let (text, to) = (
-        remote.connector.show_written(&column.ty, cell),
+        remote.connector.show_written(&column.ty, cell).into_owned(),
         stored_type(column),
     );
     match respell(text.as_bytes(), &column.ty, to) {

@@ -72,7 +72,7 @@ impl NarrowColumn {
             true if self.finds_rows => {
                 "Rows are found by this column, so widen it, or round in a transform"
             }
-            true => "Widen the column, or set allow_rounding = true",
+            true => "Give the column a type that keeps it, or set allow_rounding = true",
             false => "Convert it in a transform",
         };
         Some(format!(
