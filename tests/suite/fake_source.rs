@@ -87,12 +87,12 @@ fn tables_configs_gives_each_table_its_schema_and_keys() {
             primaryKey { name = pk, columnNames = [id] }
             constraintKeys = [{ constraintName = u, constraintType = UNIQUE_KEY,
                                 constraintColumns = [{ columnName = code }] }] }
-          rows = [{ kind = INSERT, fields = [1, "a"] }, { kind = INSERT, fields = [1, "b"] }] }
+          rows = [{ kind = INSERT, fields = [1, "a"] }, { kind = INSERT, fields = [2, "b"] }] }
         { schema { table = "db.plain", fields { n = int } }, row.num = 2, int.template = [5] }]"#;
     let target = Database::new(Postgres);
     let job = Job::fake("null").source_hocon("tables_configs", tables);
     job.writing_to(&target).run().succeeds();
-    target.assert_table("keyed", &["1|b"]);
+    target.assert_table("keyed", &["1|a", "2|b"]);
     target.assert_table("plain", &["5", "5"]);
     assert_eq!(target.indexes("keyed"), ["primary(id)", "unique(code)"]);
     assert_eq!(

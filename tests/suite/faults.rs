@@ -60,7 +60,7 @@ fn only_transient_errors_are_retried() {
              CREATE TRIGGER flaky BEFORE INSERT ON item FOR EACH ROW EXECUTE FUNCTION fail_twice()"
         ));
         let job = Job::copy(&source, "item", &target).sink("max_retries", 3);
-        let outcome = job.run().exits(status);
+        let outcome = job.sink("target_triggers", "FIRE").run().exits(status);
         assert_eq!(outcome.stderr.contains("trying again"), status == 0);
         target.assert_rows("SELECT count(*) FROM item", &[rows]);
     }

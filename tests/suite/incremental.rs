@@ -60,6 +60,8 @@ fn and_so_through_a_driver() {
         .source("use_jdbc_driver", true)
         .env("jars", jar("postgresql"));
     let job = job.source("incremental_column", "at");
+    job.run().finds_a_mistake().names(&["incremental_overlap"]);
+    let job = job.source("incremental_overlap", 60);
     job.run().copies(2);
     job.run().copies(1);
 }

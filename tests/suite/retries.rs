@@ -28,7 +28,11 @@ fn a_job_restarts_only_where_that_doubles_nothing(server: Server) {
             target.assert_copy_of(&source, "item");
         } else {
             outcome.fails().never_shows("restarting");
-            assert_eq!(target.count("item"), 5);
+            // Appended rows have one commit, whose reply was lost.
+            assert_eq!(
+                target.count("item"),
+                if mode == "APPEND_DATA" { 10 } else { 5 }
+            );
         }
     }
 }
@@ -50,7 +54,7 @@ fn restarts_end_after_job_retry_times() {
 test_on!(a_connection_that_died_while_idle_is_replaced: Postgres, Mysql);
 fn a_connection_that_died_while_idle_is_replaced(server: Server) {
     let source = Database::with_numbered_items(Postgres, 1..=2);
-    let target = Database::with_keyless_items(server);
+    let target = Database::with_no_items(server);
     let job = job(&source, &target)
         .env("job.retry.times", 0)
         .sink("batch_size", 1);

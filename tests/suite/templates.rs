@@ -114,6 +114,7 @@ fn several_tables_merge_into_one_that_is_emptied_once(server: Server) {
     let job = copy_both(&source, "sales", &target)
         .env("parallelism", 2)
         .sink("table", "merged")
+        .sink("primary_keys", ["id"])
         .sink("data_save_mode", "DROP_DATA");
     for _created_then_emptied in 0..2 {
         job.run().succeeds();

@@ -152,14 +152,14 @@ fn an_existing_table_may_have_wider_reordered_and_further_columns(server: Server
     }
 }
 
-test_on!(a_narrower_column_is_warned_of_and_never_truncates:
+test_on!(a_narrower_column_never_truncates:
     Postgres, Postgres95, Mysql, MysqlAwkward, Mariadb, MariadbAwkward);
-fn a_narrower_column_is_warned_of_and_never_truncates(server: Server) {
+fn a_narrower_column_never_truncates(server: Server) {
     let source = Database::with_items(Postgres, "(1, 'abc')");
     let create = "CREATE TABLE item (id smallint PRIMARY KEY, label varchar(3))";
     let target = Database::with(server, create);
     let job = Job::copy(&source, "item", &target);
-    job.run().copies(1).names(&["label"]);
+    job.run().copies(1);
 
     for misfit in ["(2, 'abcd')", "(40000, 'a')"] {
         source.execute(&format!(

@@ -68,7 +68,7 @@ fn it_notices_what_writing_itself_has_altered() {
         Postgres,
         "CREATE TABLE item (id bigint PRIMARY KEY, n decimal(9,1), at timestamp(0), own int DEFAULT 7)",
     );
-    let job = Job::copy(&source, "item", &target);
+    let job = Job::copy(&source, "item", &target).sink("allow_rounding", true);
     job.run().copies(2);
     verify(&job)
         .fails()

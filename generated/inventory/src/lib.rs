@@ -6,7 +6,7 @@ pub mod scan;
 pub use sinkc_runtime as runtime;
 
 pub static PROGRAM: runtime::Program = runtime::Program {
-    hash: "ec9e7c4ff5f3007d",
+    hash: "88460a8be9549c88",
     plan: include_str!("plan.json"),
     settings: include_str!("settings.json"),
     connectors: &[&sinkc_mysql::Mysql, &sinkc_postgres::Postgres],

@@ -5,7 +5,7 @@ pub mod people;
 pub use sinkc_runtime as runtime;
 
 pub static PROGRAM: runtime::Program = runtime::Program {
-    hash: "4d454d750a35d124",
+    hash: "2df7ea246e6a1756",
     plan: include_str!("plan.json"),
     settings: include_str!("settings.json"),
     connectors: &[&sinkc_sqlite::Sqlite],

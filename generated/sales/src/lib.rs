@@ -6,7 +6,7 @@ pub mod invoice;
 pub use sinkc_runtime as runtime;
 
 pub static PROGRAM: runtime::Program = runtime::Program {
-    hash: "b6bb0708cdb9f194",
+    hash: "a179b0e452750db8",
     plan: include_str!("plan.json"),
     settings: include_str!("settings.json"),
     connectors: &[&sinkc_jdbc::Jdbc, &sinkc_mysql::Mysql],

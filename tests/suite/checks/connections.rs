@@ -25,8 +25,12 @@ fn a_pooler_is_left_as_it_was() {
         target.rows("SELECT * FROM other.item"),
         source.table("item")
     );
+    source.execute("UPDATE item SET label = 'new'");
     job.run().copies(50);
-    target.assert_copy_of(&source, "item");
+    assert_eq!(
+        target.rows("SELECT * FROM other.item ORDER BY id"),
+        source.table("item")
+    );
     let changed = "SELECT name FROM pg_settings WHERE source = 'session' AND name NOT IN ('application_name', 'client_encoding')";
     for database in [&source, &target] {
         let neighbour = Connection::open(Pgbouncer, &database.name);

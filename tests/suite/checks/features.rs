@@ -7,7 +7,7 @@ use crate::support::{Database, Job, Outcome, Server, repository};
 
 const ITEM: &str = "CREATE TABLE item (id int PRIMARY KEY, label varchar(20))";
 const FILL: &str = "INSERT INTO item (id, label) VALUES (1, 'a'), (2, 'b'), (3, 'b')";
-const ROWS: &str = "SELECT id, label FROM item";
+const ROWS: &str = "SELECT id, label FROM item ORDER BY id";
 /// In place of the words that a refusal must have.
 const WORKS: &str = "";
 
@@ -30,17 +30,17 @@ fn kinds_of_source_table() {
         (
             PostgresAwkward,
             format!("{base}; CREATE VIEW item AS TABLE base"),
-            "view",
+            "no table",
         ),
         (
             PostgresAwkward,
             format!("{base}; CREATE MATERIALIZED VIEW item AS TABLE base"),
-            "view",
+            "no table",
         ),
         (
             PostgresAwkward,
             format!("{ITEM}; ALTER TABLE item SET UNLOGGED; {FILL}"),
-            "unlogged",
+            "not logged",
         ),
         (
             PostgresAwkward,
@@ -170,6 +170,7 @@ fn statements_of_postgres() {
         PostgresAwkward,
         &create,
         &[
+            ("TRUNCATE item", WORKS),
             ("CLUSTER item USING item_pkey; REINDEX TABLE item", WORKS),
             (
                 "MERGE INTO item USING (VALUES (1)) old (id) ON item.id = old.id WHEN MATCHED THEN DELETE",

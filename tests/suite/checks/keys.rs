@@ -217,7 +217,7 @@ fn a_keyless_delete_tells_json_numbers_apart() {
     source.execute("DELETE FROM t WHERE json_type(doc) = 'DOUBLE'");
     job.catch_up().succeeds();
     target.assert_table("t", &["1"]);
-    target.execute("UPDATE t SET doc = '1.0'");
+    target.execute("DELETE FROM t; INSERT INTO t VALUES ('1.0')");
     job.sinkc("verify", &[])
         .fails()
         .prints(&["1 missing, 1 extra"]);

@@ -85,7 +85,7 @@ fn a_failover_is_followed_only_to_a_server_that_has_all_that_was_read() {
     target.assert_copy_of(&source, "item");
 
     source.control_server("back-up");
-    source.execute("INSERT INTO item VALUES (3, 'only on the old primary')");
+    source.execute("INSERT INTO item VALUES (3, 'on the old primary')");
     job.catch_up().succeeds();
     source.control_server("promote");
     source.execute(

@@ -79,7 +79,13 @@ fn several_tables_are_read_in_parallel_and_upserted() {
             String::from_iter((0..3000).map(|row| format!("{},{row}\n", file * 1000 + row % 1000))),
         );
     }
-    job.save("b.json", "{\"n\": 1}").run().copies(21_001);
+    job.save("b.json", "{\"n\": 1}");
+    job.run()
+        .fails()
+        .names(&["would be one row", "primary_keys"]);
+    job.sink("primary_keys", ["${primary_key}"])
+        .run()
+        .copies(21_001);
     target.assert_rows("SELECT count(*), min(label::int) FROM a", &["7000|2000"]);
     target.assert_table("b", &["1"]);
 }

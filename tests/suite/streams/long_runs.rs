@@ -137,10 +137,16 @@ fn a_replica_may_take_over(server: Server) {
     let create = "CREATE TABLE item (id int, label varchar(20)) CHARSET latin1";
     primary.execute(create);
     // As if from a backup.
+    // What other tests have written there would be new to the job.
+    let reset = if server == MysqlAwkward {
+        "RESET BINARY LOGS AND GTIDS"
+    } else {
+        "RESET MASTER"
+    };
     Database::new(second)
         .session()
         .execute(&format!(
-            "SET sql_log_bin = 0; CREATE DATABASE {name}; USE {name}; {create}"
+            "{reset}; SET sql_log_bin = 0; CREATE DATABASE {name}; USE {name}; {create}"
         ))
         .unwrap();
     let replica = Database::existing(second, name.clone());

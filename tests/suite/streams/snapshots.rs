@@ -78,7 +78,11 @@ fn ddl_between_two_readers_is_no_deadlock(server: Server) {
     let truncation =
         source.in_background("TRUNCATE TABLE item; INSERT INTO item VALUES (1, 'new')");
     wait_until(|| source.has_lock_waits());
-    let stream = paused.go_on().says("restarting");
+    // On PostgreSQL all readers hold it from the start.
+    let stream = match server {
+        PostgresAwkward => paused.go_on(),
+        _ => paused.go_on().says("restarting"),
+    };
     assert!(truncation.join().unwrap());
     stream.mirrors(&source, "item", &target).kill();
 }

@@ -249,7 +249,11 @@ fn a_second_sink_does_not_make_the_first_get_a_keyless_row_twice() {
     let [first, second] = [Postgres; 2].map(Database::new);
     let source = Database::with_keyless_items(Mysql);
     source.execute("INSERT INTO item WITH RECURSIVE s (n) AS (SELECT 1 UNION SELECT n + 1 FROM s WHERE n < 500) SELECT n, 'a' FROM s");
-    let job = Job::capture(&source, &["item"], &first).and_into(&second);
+    let job = Job::capture(&source, &["item"], &first).and_into(
+        Job::sink_only()
+            .writing_to(&second)
+            .sink("is_exactly_once", false),
+    );
     let slow = Process::start(&mut job.command(&[
         "run",
         "job.conf",

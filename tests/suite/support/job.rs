@@ -192,8 +192,7 @@ impl Job {
     }
 
     /// Adds a sink for the same rows.
-    pub fn and_into(self, target: &Database) -> Self {
-        let second = Self::sink_only().writing_to(target);
+    pub fn and_into(self, second: Self) -> Self {
         let first = self
             .source("plugin_output", "rows")
             .sink("plugin_input", "rows");

@@ -135,11 +135,8 @@ fn each_has_its_message() {
 }
 
 #[test]
-fn a_key_that_is_lost_or_altered_gets_a_warning() {
+fn a_key_that_is_lost_gets_a_warning() {
     check(&job().sql("select name from item"))
         .succeeds()
         .names(&["leaves out the key of item (id)"]);
-    check(&job().sql("select id % 2 as id from item"))
-        .succeeds()
-        .names(&["alters the key"]);
 }

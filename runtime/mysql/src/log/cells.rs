@@ -62,6 +62,7 @@ impl Storage {
     pub fn read(code: u8, metadata: &mut &[u8]) -> Option<Self> {
         let mut byte = || unsigned(metadata, 1).map(|byte| byte as usize);
         let prefix = |length: usize| Self::String(if length > 255 { 2 } else { 1 });
+        let fraction = |digits: usize| (digits <= 6).then_some(digits.div_ceil(2));
         Some(match code {
             1 | 2 => Self::Int(code.into()),
             3 => Self::Int(4),
@@ -72,9 +73,9 @@ impl Storage {
             13 => Self::Year,
             15 => prefix(byte()? | byte()? << 8),
             16 => Self::Bits(byte()?.div_ceil(8) + byte()?),
-            17 => Self::Timestamp(byte()?.div_ceil(2)),
-            18 => Self::DateTime(byte()?.div_ceil(2)),
-            19 => Self::Time(byte()?.div_ceil(2)),
+            17 => Self::Timestamp(fraction(byte()?)?),
+            18 => Self::DateTime(fraction(byte()?)?),
+            19 => Self::Time(fraction(byte()?)?),
             245 => Self::Json(byte()?),
             246 => Self::Decimal {
                 precision: byte()?,

@@ -268,9 +268,14 @@ impl<'a> Decoder<'a> {
     async fn truncate(&mut self, message: &[u8]) -> Result<()> {
         let oids = message.get(5..).unwrap_or_default().as_chunks().0.iter();
         let known = oids.filter_map(|oid| self.tables.get(&u32::from_be_bytes(*oid)));
-        self.tap
-            .truncate(&Vec::from_iter(known.map(|entry| entry.0)))
-            .await
+        let tables = Vec::from_iter(known.map(|entry| entry.0));
+        for &table in &tables {
+            let stored = Shape::from_layout(self.tap.layout(table))?;
+            if stored.exists() {
+                self.tap.set_layout(table, stored.truncated().layout());
+            }
+        }
+        self.tap.truncate(&tables).await
     }
 
     /// `number`: the changes before it in its transaction.
@@ -421,20 +426,32 @@ impl<'a> Decoder<'a> {
             let stored = Shape::from_layout(self.tap.layout(table))?;
             if live.exists() && stored.is_rewritten(&live, &self.slot.capture.tables[table].schema)
             {
-                let alteration = Alteration {
-                    layout: live.layout(),
-                    is_opaque: true,
-                    ..Alteration::default()
-                };
-                self.tap.alter(table, alteration).await?;
+                self.copy_again(table, &live).await?;
+            } else if stored.may_have_been_unlogged(&live) {
+                if self.slot.foreseen.is_none() {
+                    self.slot.foresee().await?;
+                }
             } else if stored.is_like(&live) {
                 self.tap.set_layout(table, live.layout());
+                // An older shape would now look like a change.
+                if let Some((_, shapes)) = &mut self.slot.foreseen {
+                    shapes[table] = live;
+                }
             } else if (self.tap.follows_schema() || !live.exists()) && self.slot.foreseen.is_none()
             {
                 self.slot.foresee().await?;
             }
         }
         Ok(!self.tap.is_ending())
+    }
+
+    async fn copy_again(&mut self, table: usize, live: &Shape) -> Result<()> {
+        let alteration = Alteration {
+            layout: live.layout(),
+            is_opaque: true,
+            ..Alteration::default()
+        };
+        self.tap.alter(table, alteration).await.map(drop)
     }
 
     /// Follows the changes of schema that no row has come to show.
@@ -454,6 +471,8 @@ impl<'a> Decoder<'a> {
                         },
                     )
                     .await?;
+            } else if stored.may_have_been_unlogged(shape) {
+                self.copy_again(table, shape).await?;
             } else if self.tap.follows_schema() && stored.oid == shape.oid && !stored.is_like(shape)
             {
                 self.compare(table, &shape.fields()).await?;

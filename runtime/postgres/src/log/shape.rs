@@ -16,6 +16,12 @@ pub struct Shape {
     /// For a partitioned table, a digest of its partitions' files.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     partition_files: Option<String>,
+    /// Its TOAST table, or 0. An ALTER that rewrites it makes a new one, and nothing else does.
+    #[serde(default)]
+    toast: Option<u32>,
+    /// A publication lists it by name, so that it cannot be made unlogged.
+    #[serde(default)]
+    is_listed: bool,
     columns: Vec<Attribute>,
 }
 
@@ -44,6 +50,7 @@ impl Shape {
             .collect();
         let sql = format!(
             "SELECT (SELECT json_build_object('oid', c.oid::bigint, 'file', pg_relation_filenode(c.oid)::bigint,
+               'toast', reltoastrelid::bigint, 'is_listed', EXISTS (SELECT FROM pg_publication_rel WHERE prrelid = c.oid),
                'partition_files', (SELECT md5(string_agg(pg_relation_filenode(relid)::text, ' ' ORDER BY relid))
                                    FROM pg_partition_tree(c.oid) WHERE relkind = 'p'), 'columns', (
                  SELECT coalesce(json_agg(json_build_object(
@@ -121,6 +128,21 @@ impl Shape {
                 Some(new) => has_moved && new.altered_in != old.altered_in,
                 None => live.named(&old.field.0).is_some(),
             })
+    }
+
+    /// Whether it may have been unlogged for a while. That leaves only a new file to show.
+    pub fn may_have_been_unlogged(&self, live: &Self) -> bool {
+        let has_moved = self.oid == live.oid && self.file != live.file;
+        let may_be_altered = |toast| toast == 0 || live.toast != Some(toast);
+        has_moved && !live.is_listed && self.toast.is_some_and(may_be_altered)
+    }
+
+    /// The log has a TRUNCATE, which explains a new file.
+    pub fn truncated(self) -> Self {
+        Self {
+            toast: self.toast.filter(|toast| *toast != 0),
+            ..self
+        }
     }
 
     /// What has become of the compiled table, now that the log has these fields. `now` is the table
