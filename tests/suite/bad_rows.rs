@@ -150,6 +150,7 @@ fn no_row_is_sent_twice_to_a_table_without_transactions() {
     for table in ["item", "hidden"] {
         let job = Job::copy(&source, "item", &target).sink("error_table", "rejects");
         job.sink_query(&format!("insert into {table} values (?, ?)"))
+            .sink("target_triggers", "FIRE")
             .run()
             .fails();
         assert_eq!(target.count("item"), 16);

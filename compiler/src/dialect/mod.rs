@@ -43,6 +43,11 @@ pub trait Dialect: Sync {
             .logical_type(&self.source().familiar(column))
     }
 
+    /// The type that an existing column has for the sessions of this sink.
+    fn written_type(&self, column: &Column, _sink: &Database) -> Type {
+        self.logical_type(column)
+    }
+
     fn source(&self) -> Database;
 
     /// The types are those of all the columns that it will be sent.

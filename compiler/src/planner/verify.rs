@@ -244,7 +244,7 @@ fn read_back(
             .table
             .columns
             .iter()
-            .map(|column| dialect.logical_type(column)),
+            .map(|column| dialect.written_type(column, &survey.destination.jdbc.database)),
     );
     let mut table = table_plan(
         source,

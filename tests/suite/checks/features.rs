@@ -57,7 +57,7 @@ fn kinds_of_source_table() {
             format!("{ITEM}; {FILL}; CREATE RULE mute AS ON DELETE TO item DO INSTEAD NOTHING"),
             WORKS,
         ),
-        (Mysql, format!("{ITEM} ENGINE = MEMORY; {FILL}"), "MEMORY"),
+        (Mysql, format!("{ITEM} ENGINE = MEMORY; {FILL}"), WORKS),
         (
             Mysql,
             format!("{ITEM}; ALTER TABLE item ALTER label SET INVISIBLE; {FILL}"),
@@ -115,7 +115,7 @@ fn kinds_of_target_table() {
         (
             Mysql,
             format!("{ITEM}; CREATE UNIQUE INDEX prefix ON item (label(1))"),
-            "prefix",
+            "unique key",
         ),
         (Mariadb, format!("{ITEM} WITH SYSTEM VERSIONING"), WORKS),
     ];

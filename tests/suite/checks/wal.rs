@@ -1,7 +1,7 @@
 //! PostgreSQL's log carries every change, or the stream stops.
 
 use crate::support::Server::*;
-use crate::support::{Database, Job};
+use crate::support::{CATCH_UP, Database, Job};
 
 const LOST: &str = "changes may be missing";
 
@@ -131,4 +131,55 @@ fn a_partitioned_table_is_followed_through_its_partitions() {
          ALTER TABLE part REPLICA IDENTITY DEFAULT",
     );
     job.catch_up().fails().names(&["replica identity", LOST]);
+}
+
+/// The samples are what the first release wrote, with names in place of what each server chooses.
+#[test]
+fn a_stream_and_a_lock_of_the_first_release_go_on() {
+    let source = Database::with(
+        PostgresAwkward,
+        "CREATE TABLE a (id int PRIMARY KEY, pos int UNIQUE DEFERRABLE, v text); INSERT INTO a VALUES (1, 1, 'a')",
+    );
+    let target = Database::new(Postgres);
+    let job = Job::capture(&source, &["a"], &target);
+    job.catch_up().succeeds();
+    let stored = |name| {
+        format!(
+            "(SELECT state::json #>> '{{run,logs,source,position,{name}}}' FROM sinkc_checkpoints)"
+        )
+    };
+    let facts = [
+        ("SERVER", target.rows(&stored("server"))),
+        ("OFFSET", target.rows(&stored("offset"))),
+        ("OID", source.rows("SELECT 'a'::regclass::oid")),
+        (
+            "XID",
+            source.rows(
+                "SELECT xmin FROM pg_attribute WHERE attrelid = 'a'::regclass AND attnum = 1",
+            ),
+        ),
+        ("DATABASE", vec![source.name.clone()]),
+    ];
+    let fill = |sample: &str| {
+        facts.iter().fold(sample.to_owned(), |text, (name, fact)| {
+            text.replace(name, &fact[0])
+        })
+    };
+    target.execute(&format!(
+        "UPDATE sinkc_checkpoints SET state = jsonb_set(state::jsonb, '{{run,logs}}', '{}'); UPDATE a SET v = 'not copied again'",
+        fill(include_str!("../stored/postgres_log_format_1.json"))
+    ));
+    job.save(
+        "job.lock",
+        fill(include_str!("../stored/postgres_stream_format_1.lock")),
+    );
+    source.execute("INSERT INTO a VALUES (2, 2, 'b')");
+    job.sinkc("run", &[&CATCH_UP[..], &["--locked"]].concat())
+        .succeeds();
+    target.assert_table("a", &["1|1|not copied again", "2|2|b"]);
+    source.execute(&format!(
+        "DROP PUBLICATION {}",
+        source.rows("SELECT pubname FROM pg_publication")[0]
+    ));
+    job.catch_up().fails().names(&[LOST]);
 }

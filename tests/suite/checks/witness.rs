@@ -57,3 +57,17 @@ fn it_finds_each_kind_of_wrong_table() {
         job.sinkc("verify", &[]).fails().prints(&[finding]);
     }
 }
+
+#[test]
+fn it_reads_a_wall_clock_time_in_the_zone_that_it_was_written_in() {
+    let create = "CREATE TABLE tick (at timestamp PRIMARY KEY)";
+    let [source, target] = [Postgres, Mysql].map(|server| Database::with(server, create));
+    source.execute("INSERT INTO tick VALUES ('2024-01-01 10:00:00')");
+    let job = Job::copy(&source, "tick", &target);
+    job.run().copies(1);
+    job.sinkc("verify", &[]).succeeds();
+    target.execute("UPDATE tick SET at = at + INTERVAL 8 HOUR");
+    job.sinkc("verify", &[])
+        .fails()
+        .prints(&["1 missing, 1 extra"]);
+}

@@ -69,7 +69,7 @@ fn several_tables_are_read_in_parallel_and_upserted() {
     let target = Database::new(Postgres);
     let tables = r#"[
         { path = "a", file_format_type = csv, schema { table = a, fields { id = int, label = string }, primaryKey { columnNames = [id] } } }
-        { path = "b.json", file_format_type = json, schema { table = b, fields { n = int } } }]"#;
+        { path = "b.json", file_format_type = json, schema { table = b, fields { id = int } } }]"#;
     let job = Job::file_tables(tables)
         .writing_to(&target)
         .env("parallelism", 3);
@@ -79,11 +79,12 @@ fn several_tables_are_read_in_parallel_and_upserted() {
             String::from_iter((0..3000).map(|row| format!("{},{row}\n", file * 1000 + row % 1000))),
         );
     }
-    job.save("b.json", "{\"n\": 1}");
+    job.save("b.json", "{\"id\": 1}");
     job.run()
         .fails()
         .names(&["would be one row", "primary_keys"]);
-    job.sink("primary_keys", ["${primary_key}"])
+    job.sink("primary_keys", ["id"])
+        .sink("schema_save_mode", "RECREATE_SCHEMA")
         .run()
         .copies(21_001);
     target.assert_rows("SELECT count(*), min(label::int) FROM a", &["7000|2000"]);

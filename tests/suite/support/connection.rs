@@ -81,8 +81,11 @@ fn open_postgres(server: Server, database: &str) -> Result<Connection> {
         .port(login.port)
         .user(&login.user)
         .password(&login.password)
-        .dbname(database)
-        .options("-c TimeZone=UTC -c extra_float_digits=3");
+        .dbname(database);
+    // A pooler takes none.
+    if server != Server::Pgbouncer {
+        config.options("-c TimeZone=UTC -c extra_float_digits=3");
+    }
     let runtime = Builder::new_current_thread().enable_all().build()?;
     let (client, driver) = runtime.block_on(config.connect(NoTls))?;
     runtime.spawn(driver);

@@ -12,6 +12,7 @@ use super::databases::mysql::OVER_JDBC;
 use super::product::{Jar, Product};
 use super::{Blueprint, Design, Dialect, error_table, ledger_table, strings};
 
+const IN_UTC: &str = "SET time_zone = '+00:00'";
 const SYNTAX: Syntax = Syntax::MYSQL;
 
 /// The modes that change how values are read, or refuse the zero dates that a source may hold.
@@ -119,9 +120,19 @@ impl Dialect for Mysql {
             "SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED",
         ];
         if types.iter().any(|ty| matches!(ty, Type::Instant { .. })) {
-            settings.push("SET time_zone = '+00:00'");
+            settings.push(IN_UTC);
         }
         self.database(",STRICT_ALL_TABLES,NO_AUTO_VALUE_ON_ZERO", &settings)
+    }
+
+    /// A `TIMESTAMP` takes and shows wall-clock times in the session's zone.
+    fn written_type(&self, column: &Column, sink: &Database) -> Type {
+        match self.logical_type(column) {
+            Type::Instant { digits } if !sink.session.iter().any(|own| own == IN_UTC) => {
+                Type::Timestamp { digits }
+            }
+            other => other,
+        }
     }
 
     fn select(&self, column: &Column, ty: &Type) -> Option<String> {

@@ -133,7 +133,7 @@ impl SharedTable {
         if sight == Sight::Increment && repeats.is_some() {
             return Err(Error::mistake(format!(
                 "{doubt}, so two rows may have one key, which a run that reads only the new rows \
-                 cannot see. Set `primary_keys` if the last row with a key is to win"
+                 cannot see. Name its columns in `primary_keys` if the last row with a key is to win"
             )));
         }
         let has_only_own_rows = self.is_mirror
@@ -285,7 +285,7 @@ impl KeyCheck {
         let remedy = match target.coarse_key {
             Some(_) => "Give the table a key that tells them apart",
             None => {
-                "Add a column that tells them apart to the key, or set `primary_keys` if the last is to win"
+                "Add a column that tells them apart to the key, or name its columns in `primary_keys` if the last is to win"
             }
         };
         let (upstream, doubt) = (&target.feed.upstream, &self.doubt);
