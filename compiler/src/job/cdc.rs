@@ -24,7 +24,7 @@ pub fn mysql(loader: &mut Loader, options: &Options) -> Option<SourceKind> {
     require_with(loader, options, ("startup.mode", "timestamp"), &timestamp);
     let mut source = source(loader, options, "mysql", &Syntax::MYSQL);
     source.int_type_narrowing = options.flag("int_type_narrowing");
-    Some(SourceKind::Cdc(source))
+    Some(SourceKind::Cdc(Box::new(source)))
 }
 
 pub fn postgres(loader: &mut Loader, options: &Options) -> Option<SourceKind> {
@@ -36,7 +36,7 @@ pub fn postgres(loader: &mut Loader, options: &Options) -> Option<SourceKind> {
     }
     let mut source = source(loader, options, "postgres", &Syntax::POSTGRES);
     source.wanted.schemas = texts(options, "schema-name");
-    Some(SourceKind::Cdc(source))
+    Some(SourceKind::Cdc(Box::new(source)))
 }
 
 fn source(

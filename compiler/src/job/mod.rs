@@ -71,7 +71,7 @@ pub struct Source {
 #[derive(Debug)]
 pub enum SourceKind {
     Jdbc(JdbcSource),
-    Cdc(CdcSource),
+    Cdc(Box<CdcSource>),
     Fake(Vec<FakeTable>),
     Files(Vec<FileTable>),
 }

@@ -136,7 +136,9 @@ impl Connection for Session {
         self.commit().await
     }
 
+    /// Only checkpoints are written so.
     async fn modify(&mut self, sql: &str) -> Result<u64> {
+        self.needs_own_session()?;
         self.wire.run(sql, &[], &[]).await
     }
 
@@ -286,7 +288,7 @@ impl Connection for Session {
     }
 
     async fn commit(&mut self) -> Result<()> {
-        self.modify("COMMIT").await.map(drop)
+        self.wire.run("COMMIT", &[], &[]).await.map(drop)
     }
 
     async fn savepoint(&mut self, step: Savepoint) -> Result<bool> {

@@ -260,3 +260,21 @@ fn keys_are_remembered_past_what_memory_holds() {
     }
     assert_eq!(seen.find(KEYS).unwrap(), None);
 }
+
+#[test]
+fn a_row_that_a_condition_drops_does_not_delete_another_tables() {
+    let (source, target) = (
+        parts(PostgresAwkward, "(1, 'hidden')"),
+        Database::new(Sqlite),
+    );
+    let job = Job::capture(&source, &["part_0", "part_1"], &target)
+        .sql("select * from dual where label <> 'hidden'")
+        .sink("table", "item");
+    job.catch_up().fails().names(&["REPLICA IDENTITY FULL"]);
+    source.log_whole_rows("part_0");
+    source.log_whole_rows("part_1");
+    job.catch_up().succeeds();
+    source.execute("UPDATE part_1 SET id = 2; DELETE FROM part_1");
+    job.catch_up().succeeds();
+    target.assert_table("item", &["1|a", "2|b"]);
+}

@@ -10,10 +10,12 @@ use crate::support::{CATCH_UP, Database, Family, Job, Outcome, Server};
 /// The source's columns stay the same, since other ones would each cost a build.
 const COLUMNS: &str = "id int NOT NULL, code varchar(9) NOT NULL, amount decimal(10,4), at TIME";
 const KEYS: [&str; 3] = ["id", "code", ""];
-const CAUSES: [&str; 9] = [
+const CAUSES: [&str; 11] = [
     "would be one row",
     " would round ",
     " would drop ",
+    " would cut ",
+    "on a unique key",
     "could change or swallow",
     "has no transactions",
     "changes may be missing",

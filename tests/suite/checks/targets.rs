@@ -289,3 +289,24 @@ fn a_stream_that_could_double_rows_must_say_so() {
         .succeeds();
     target.assert_copy_of(&source, "item");
 }
+
+#[test]
+fn a_rerun_does_not_append_to_what_a_failed_run_may_have_left() {
+    let source = Database::with_items(Postgres, "(1, 'a'), (2, 'bad')");
+    let create =
+        "CREATE TABLE item (id int, label varchar(20) CHECK (label <> 'bad')) ENGINE = MyISAM";
+    let target = Database::with(Mysql, create);
+    let job = Job::copy(&source, "item", &target).sink("batch_size", 1);
+    job.run().fails();
+    source.execute("UPDATE item SET label = 'b' WHERE id = 2");
+    job.run()
+        .fails()
+        .names(&["item", "no transactions", "DROP_DATA"]);
+    target.assert_table("item", &["1|a"]);
+    job.clone()
+        .sink("data_save_mode", "DROP_DATA")
+        .run()
+        .copies(2);
+    job.sink("is_exactly_once", false).run().copies(2);
+    assert_eq!(target.count("item"), 4);
+}

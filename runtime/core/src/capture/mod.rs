@@ -10,6 +10,7 @@ pub mod stage;
 mod tap;
 
 use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 
 use async_trait::async_trait;
 use regex_lite::Regex;
@@ -27,6 +28,7 @@ use crate::plan::{Mode, Plan, SourceColumn, TablePlan, TargetPlan};
 use crate::rows::Op;
 use crate::schema::{Table, TableName};
 use crate::settings::{Scope, Values};
+use crate::sink::Feed;
 use crate::{Error, Result, log};
 
 /// What a log is read for.
@@ -50,7 +52,7 @@ pub struct CapturedTable {
 }
 
 impl CapturedTable {
-    fn of(plan: &Plan, table: &TablePlan) -> Option<Self> {
+    fn of(plan: &Plan, table: &TablePlan, shares_target: bool) -> Option<Self> {
         let needs = |target: &TargetPlan| {
             let jdbc = plan.sinks[target.sink].jdbc.as_ref();
             let Some(jdbc) = jdbc.filter(|jdbc| jdbc.mode != Mode::Query) else {
@@ -58,8 +60,8 @@ impl CapturedTable {
             };
             let all = Vec::from_iter(0..table.columns.len());
             // Without the old row, a delete passes any condition, and an update may be an insert.
-            let is_sure =
-                !target.is_filtered() || target.key_is_unique && jdbc.mode != Mode::InsertOrUpdate;
+            let is_sure = !target.is_filtered()
+                || target.key_is_unique && !shares_target && jdbc.mode != Mode::InsertOrUpdate;
             match &target.shape {
                 Some(shape) if shape.only_inserts && !target.is_filtered() => table.own_key(),
                 _ if target.key.is_empty() || !is_sure => all,
@@ -98,12 +100,19 @@ impl Capture {
     }
 
     pub fn with_tables(self, plan: &Plan) -> Self {
-        let own = plan
+        let name = |table: &TablePlan| table.captured().map(|own| own.name.clone());
+        let names = Vec::from_iter(plan.tables.iter().map(|own| name(own).unwrap_or_default()));
+        let feeds = Feed::all(plan, &self.values, &names)
+            .into_iter()
+            .flatten()
+            .flatten();
+        let sharing = BTreeSet::from_iter(feeds.filter(|own| own.is_shared).map(|own| own.table));
+        let tables = plan
             .tables
             .iter()
-            .filter(|table| plan.sources[table.source].id == self.id);
-        let tables = own
-            .filter_map(|table| CapturedTable::of(plan, table))
+            .enumerate()
+            .filter(|(_, table)| plan.sources[table.source].id == self.id)
+            .filter_map(|(at, table)| CapturedTable::of(plan, table, sharing.contains(&at)))
             .collect();
         Self { tables, ..self }
     }

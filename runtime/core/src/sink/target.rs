@@ -4,6 +4,7 @@ use super::feed::find_column;
 use super::fit::Fit;
 use super::{Destination, Feed, Triggers};
 use crate::checks::keys::KeyCheck;
+use crate::checks::targets::commits;
 use crate::checks::targets::read_back::ReadBack;
 use crate::checks::targets::values::NarrowColumn;
 use crate::connector::{Binding, Connection, Description, TargetColumn};
@@ -302,7 +303,7 @@ impl Target {
         // Without an index, a lookup would miss the rows of a commit that is still in flight.
         let is_steady =
             (is_indexed || keys_are_pending) && !feed.source.reads_changes() && !feed.is_random();
-        Ok(Self {
+        let target = Self {
             is_fresh,
             upserts_again: is_steady && matches!(again, Ok(Method::Upsert | Method::LookUp)),
             method,
@@ -337,7 +338,11 @@ impl Target {
             counters,
             columns,
             feed,
-        })
+        };
+        if written.ignores_rollback {
+            commits::check_rerun(destination, &target, &written.table.name, connection).await?;
+        }
+        Ok(target)
     }
 
     pub fn check_keys_by(&mut self, check: Option<KeyCheck>) {

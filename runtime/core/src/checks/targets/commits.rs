@@ -1,7 +1,9 @@
 //! A sink without exactly-once may be sent its rows again, so it commits none early that a second
 //! write would double.
 
+use crate::connector::Connection;
 use crate::plan::{Commits, Plan};
+use crate::schema::TableName;
 use crate::sink::{DataMode, Destination, Method, Role, Target};
 use crate::{Error, Result};
 
@@ -13,6 +15,31 @@ fn appends(target: &Target) -> bool {
             Method::Load => !target.has_key_index,
             Method::Replace | Method::Upsert | Method::LookUp => false,
         }
+}
+
+/// A table without transactions keeps the rows of a failed run, which cannot be told from others.
+pub async fn check_rerun(
+    destination: &Destination,
+    target: &Target,
+    table: &TableName,
+    connection: &mut dyn Connection,
+) -> Result<()> {
+    let Destination { jdbc, options, .. } = destination;
+    if !appends(target) || options.is_at_least_once || options.data_mode == DataMode::Custom {
+        return Ok(());
+    }
+    let probe = jdbc
+        .statements
+        .has_rows
+        .about(&jdbc.database.syntax, std::slice::from_ref(table));
+    match connection.query(&probe).await?.is_empty() {
+        true => Ok(()),
+        false => Err(Error::failed(
+            "it has no transactions and has rows, which a failed run may have left, and this one would \
+             double. Give it a key or ENGINE = InnoDB, use DROP_DATA, or set is_exactly_once = false to \
+             append anyway",
+        )),
+    }
 }
 
 /// Has such a sink commit only with a checkpoint, or else once, after its last row.
@@ -31,9 +58,7 @@ pub fn hold_back(destination: &mut Destination, plan: &Plan) -> Result<()> {
     {
         return Ok(());
     }
-    let appended = targets
-        .iter()
-        .find(|own| appends(own) && !own.ignores_rollback);
+    let appended = targets.iter().find(|own| appends(own));
     let resumes = plan.follows_log() || is_stored && options.checkpoint_interval.is_some();
     if let Some(target) = appended.filter(|_| resumes && !options.is_at_least_once) {
         return Err(Error::mistake(format!(
