@@ -67,9 +67,11 @@ pub fn hold_back(destination: &mut Destination, plan: &Plan) -> Result<()> {
             target.label()
         )));
     }
+    let can_hold = targets
+        .iter()
+        .any(|own| appends(own) && !own.ignores_rollback);
     // Sent again, a row that must be new would look like a collision.
-    if appended.is_some() || plan.follows_log() && targets.iter().any(|own| own.key_check.is_some())
-    {
+    if can_hold || plan.follows_log() && targets.iter().any(|own| own.key_check.is_some()) {
         (options.auto_commit, options.checkpoint_interval) = (false, None);
     }
     Ok(())
