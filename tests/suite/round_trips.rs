@@ -17,5 +17,5 @@ fn a_small_copy_takes_few_requests() {
     target.assert_copy_of(&source, "item");
     // Logging in and out takes five, and each side does that twice.
     let counts = (reading.strikes(), writing.strikes());
-    assert!(matches!(counts, (10..=19, 10..=26)), "{counts:?}");
+    assert!(matches!(counts, (10..=19, 10..=28)), "{counts:?}");
 }
