@@ -222,7 +222,7 @@ pub trait Connection: Send {
         Ok(())
     }
 
-    /// Has the server run no triggers or rules for this session.
+    /// Turns triggers and rules off for this connection.
     async fn skip_triggers(&mut self) -> Result<()> {
         Err(Error::mistake(
             "this database cannot skip its triggers. Set target_triggers to FIRE, or drop them",
