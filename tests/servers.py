@@ -2,6 +2,7 @@
 """Installs, starts and stops the database servers that the tests write to."""
 
 import argparse
+import json
 import os
 import subprocess
 import sys
@@ -16,9 +17,11 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--durable", action="store_true", help="sync commits to disk")
     commands = parser.add_subparsers(dest="action", required=True)
-    commands.add_parser("up", help="start the servers and leave them running")
+    up = commands.add_parser("up", help="keep servers running from now on, once a test starts them")
+    up.add_argument("names", nargs="*", help="servers to start at once")
     commands.add_parser("down", help="stop them and delete their data")
     for action, purpose in (
+        ("provide", "print a server's login or a tool's path, starting or installing it first"),
         ("crash", "kill a server and start it again"),
         ("back-up", "do so to PostgreSQL, and copy its data in between"),
         ("promote", "replace PostgreSQL by that copy, as a failover would"),
@@ -33,15 +36,17 @@ def main() -> int:
     exit_on_signals()
     manifest = servers_folder() / "servers.json"
     if arguments.action == "up":
-        fleet.up(manifest, fleet.ALL, durable=arguments.durable)
-        print(f"Servers are up; see {manifest}", file=sys.stderr)
+        fleet.up(manifest, arguments.names, durable=arguments.durable)
+        print(f"Servers stay up until `down`; see {manifest}", file=sys.stderr)
     elif arguments.action == "down":
         fleet.down(manifest)
+    elif arguments.action == "provide":
+        print(json.dumps(fleet.provide(arguments.manifest, arguments.name)))
     elif arguments.action != "run":
         steps = {"back-up": postgres.back_up, "promote": postgres.promote}
         fleet.crash(arguments.manifest, arguments.name, steps.get(arguments.action))
     else:
-        with fleet.temporary(fleet.ALL, durable=arguments.durable) as manifest:
+        with fleet.temporary([], durable=arguments.durable) as manifest:
             environment = {**os.environ, "SINKC_SERVERS": str(manifest)}
             return subprocess.call(arguments.command, env=environment)
     return 0

@@ -22,6 +22,8 @@ pub mod emit;
 pub mod job;
 #[doc(hidden)]
 pub mod language;
+#[doc(hidden)]
+pub mod linked;
 mod places;
 mod planner;
 #[doc(hidden)]

@@ -69,7 +69,9 @@ fn assert_frugal(mut run: impl FnMut(u32) -> f64) {
 
 fn copying(source: Server, target: Server, job: impl Fn(Job) -> Job, modes: &[&str]) {
     let (source, target) = (sales(source), sales(target));
-    let binary = job(Job::copy(&source, "sale", &target)).binary(&source, &target);
+    let binary = job(Job::copy(&source, "sale", &target))
+        .built()
+        .binary(&source, &target);
     for mode in modes {
         assert_frugal(|rows| {
             source.execute("DELETE FROM sale");
@@ -107,7 +109,7 @@ fn loading_a_file() {
         seen = timestamp, note = string"#;
     let job = Job::files("csv").fields(fields).writing_to(&target);
     let job = job.sink("data_save_mode", "DROP_DATA");
-    let binary = job.binary(&Database::new(Sqlite), &target);
+    let binary = job.clone().built().binary(&Database::new(Sqlite), &target);
     let path = format!("source.path={}", job.path("data").display());
     assert_frugal(|rows| {
         let line = |n| row(n).replace('\'', "") + "\n";
@@ -127,7 +129,7 @@ fn following_a_log(source: Server) {
         Mariadb => job,
         _ => job.source("url", source.url() + "?sslmode=disable"),
     };
-    let (binary, mut last) = (job.binary(&source, &target), 0);
+    let (binary, mut last) = (job.built().binary(&source, &target), 0);
     assert_frugal(|changes| {
         let new = last + 1..=last + changes.div_ceil(2);
         insert(&source, new.clone());

@@ -98,17 +98,20 @@ fn a_cached_job_runs_with_new_settings_and_no_cargo() {
         Database::with_items(Sqlite, "(1, 'a')"),
         Database::new(Sqlite),
     );
-    Job::copy(&source, "item", &target).run().copies(1);
+    Job::copy(&source, "item", &target).built().run().copies(1);
 
     let elsewhere = Database::new(Sqlite);
     let job = Job::copy(&source, "item", &elsewhere)
+        .built()
         .env("parallelism", 2)
         .sink("table", "renamed")
         .sink("batch_size", 5)
         .sink("data_save_mode", "DROP_DATA");
     let mut command = job.command(&["run", "job.conf"]);
     command.env("PATH", job.path("nothing")).env_remove("CARGO");
-    Outcome::of(&mut command).copies(1);
+    Outcome::of(&mut command)
+        .copies(1)
+        .never_shows("without a build");
     elsewhere.assert_table("renamed", &["1|a"]);
 }
 
@@ -142,6 +145,7 @@ fn two_hundred_tables_share_a_few_connections() {
         Database::new(Postgres),
     );
     let job = Job::copy(&source, "t.*", &target)
+        .built()
         .source("use_regex", true)
         .env("parallelism", 2);
     job.run().copies(200);

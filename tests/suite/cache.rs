@@ -8,7 +8,7 @@ use crate::support::{CATCH_UP, Database, Job, Outcome, Process, shell, unlogged_
 
 /// One that no cache has.
 fn new_job() -> Job {
-    Job::fake(&format!("{{ fields {{ {} = int }} }}", unlogged_name()))
+    Job::fake(&format!("{{ fields {{ {} = int }} }}", unlogged_name())).built()
 }
 
 #[test]
@@ -108,7 +108,9 @@ fn a_warm_cache_follows_a_change_of_schema_without_a_network() {
         Database::with_items(Mysql, "(1, 'a')"),
         Database::new(Postgres),
     );
-    let job = Job::capture(&source, &["item"], &target).following_schema();
+    let job = Job::capture(&source, &["item"], &target)
+        .following_schema()
+        .built();
     job.catch_up().succeeds();
     source.execute(&format!(
         "ALTER TABLE item ADD {} int; INSERT INTO item VALUES (2, 'b', 3)",

@@ -40,9 +40,9 @@ mod review;
 mod round_trips;
 mod save_modes;
 mod shards;
-mod simulator;
+
 mod sink_query;
-mod snapshots;
+
 mod sources;
 mod splits;
 mod streams;

@@ -1,5 +1,6 @@
-"""Starts and stops a set of servers, which a JSON manifest describes."""
+"""Starts servers as they are asked for, and stops them all. A JSON manifest describes them."""
 
+import fcntl
 import json
 import os
 import secrets
@@ -18,18 +19,6 @@ from . import certificates, install, java, mysql, pgbouncer, postgres, processes
 from .folders import new_scratch, programs_folder, servers_folder
 from .server import ADMIN, TLS_USER, Launch, Site
 
-ALL = (
-    "postgres95",
-    *(
-        product + variant
-        for product in ("postgres", "mysql", "mariadb")
-        for variant in ("", "_awkward", "_fragile")
-    ),
-    "mariadb_plain",
-    "pgbouncer",
-    *stand_ins.NAMES,
-)
-
 CONDA_PACKAGES = {
     "postgres": ["postgresql"],
     "postgres95": ["postgresql=9.5"],
@@ -40,54 +29,97 @@ START_SECONDS = 180
 
 
 def up(manifest: Path, names: Sequence[str], *, durable: bool) -> None:
-    """Replaces the servers that the manifest lists, if it exists, by fresh ones."""
+    """Replaces the servers that the manifest lists, if it exists, by fresh ones of these names."""
     down(manifest)
-    # Under root, the servers run as another user, who must read what is installed.
-    os.umask(0o022)
-    scratch = new_scratch()
-    programs = programs_folder(scratch)
-    tls = scratch / "tls"
-    fleet: dict[str, Any] = {"scratch": str(scratch), "tls": str(tls), "servers": {}}
     manifest.touch(mode=0o600)
+    fleet = {"scratch": str(new_scratch()), "durable": durable, "servers": {}, "tools": {}}
     manifest.write_text(json.dumps(fleet))
     try:
-        certificates.generate(tls, installed(programs, "postgres") / "bin/openssl")
-        classes = scratch / "classes"
-        if set(names) & set(stand_ins.NAMES):
-            java.compile_into(classes, programs)
-            fleet["java"], fleet["jars"] = str(java.home(programs)), str(java.jars(programs))
-            fleet["python"] = str(stand_ins.python(programs))
         for name in names:
-            product, _, variant = name.partition("_")
-            prefix = programs if name in stand_ins.NAMES else installed(programs, product)
-            site = new_site(scratch / f"{name}-home", tls, durable or variant == "fragile")
-            if name in stand_ins.NAMES:
-                launch = stand_ins.prepare(name, programs, classes, site)
-            elif name == "pgbouncer":
-                behind = fleet["servers"]["postgres"]
-                site = replace(site, password=behind["password"])
-                launch = pgbouncer.prepare(prefix, site, behind["port"])
-            else:
-                launch = prepare(product, variant, prefix, site)
-            process = spawn(launch, site.home)
-            fleet["servers"][name] = {
-                "port": site.port,
-                "user": ADMIN,
-                "tls_user": TLS_USER,
-                "password": site.password,
-                "prefix": str(prefix),
-                "log": str(site.home / "log"),
-                "home": str(site.home),
-                "command": [str(word) for word in launch.command],
-                "ready_message": launch.ready_message,
-                "stop_signal": launch.stop_signal.name,
-                "environment": launch.environment,
-            }
-            manifest.write_text(json.dumps(fleet, indent=2) + "\n")
-            wait_until_ready(process, launch, site.home)
+            provide(manifest, name)
     except BaseException:
         down(manifest)
         raise
+
+
+def provide(manifest: Path, name: str) -> Any:
+    """Returns a server's login or a tool's path, after installing and starting it if need be."""
+    # Under root, the servers run as another user, who must read what is installed.
+    os.umask(0o022)
+    with manifest.open() as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        fleet = Fleet(manifest)
+        return str(fleet.tool(name)) if name in TOOLS else fleet.server(name)
+
+
+class Fleet:
+    """The manifest, while its lock is held."""
+
+    def __init__(self, manifest: Path) -> None:
+        self.manifest = manifest
+        self.state: dict[str, Any] = json.loads(manifest.read_text())
+        self.scratch = Path(self.state["scratch"])
+        self.programs = programs_folder(self.scratch)
+
+    def save(self) -> None:
+        self.manifest.write_text(json.dumps(self.state, indent=2) + "\n")
+
+    def tool(self, name: str) -> Path:
+        if name not in self.state["tools"]:
+            self.state["tools"][name] = str(TOOLS[name](self.programs, self.scratch / name))
+            self.save()
+        return Path(self.state["tools"][name])
+
+    def server(self, name: str) -> dict[str, Any]:
+        servers: dict[str, dict[str, Any]] = self.state["servers"]
+        if name not in servers:
+            self.start(name)
+        return servers[name]
+
+    def start(self, name: str) -> None:
+        product, _, variant = name.partition("_")
+        prefix = self.programs if name in stand_ins.NAMES else installed(self.programs, product)
+        durable = self.state["durable"] or variant == "fragile"
+        site = new_site(self.scratch / f"{name}-home", self.tool("tls"), durable)
+        if name in stand_ins.NAMES:
+            launch = stand_ins.prepare(name, self.programs, self.tool("classes"), site)
+        elif name == "pgbouncer":
+            behind = self.server("postgres")
+            site = replace(site, password=behind["password"])
+            launch = pgbouncer.prepare(prefix, site, behind["port"])
+        else:
+            launch = prepare(product, variant, prefix, site)
+        process = spawn(launch, site.home)
+        self.state["servers"][name] = {
+            "port": site.port,
+            "user": ADMIN,
+            "tls_user": TLS_USER,
+            "password": site.password,
+            "prefix": str(prefix),
+            "log": str(site.home / "log"),
+            "home": str(site.home),
+            "command": [str(word) for word in launch.command],
+            "ready_message": launch.ready_message,
+            "stop_signal": launch.stop_signal.name,
+            "environment": launch.environment,
+        }
+        self.save()
+        wait_until_ready(process, launch, site.home)
+
+
+def make_certificates(programs: Path, folder: Path) -> Path:
+    certificates.generate(folder, installed(programs, "postgres") / "bin/openssl")
+    return folder
+
+
+# Each takes the folder of installed programs, and one that it may create.
+TOOLS: dict[str, Callable[[Path, Path], Path]] = {
+    "tls": make_certificates,
+    "java": lambda programs, _: java.home(programs),
+    "jars": lambda programs, _: java.jars(programs),
+    "classes": lambda programs, folder: java.compile_into(folder, programs),
+    "python": lambda programs, _: stand_ins.python(programs),
+}
 
 
 def down(manifest: Path) -> None:
@@ -109,7 +141,7 @@ def stop(server: dict[str, Any]) -> None:
 
 def crash(manifest: Path, name: str, meanwhile: Callable[[Path], None] | None = None) -> None:
     """Kills a server, and has it recover. `meanwhile` is given its home."""
-    server = json.loads(manifest.read_text())["servers"][name]
+    server = provide(manifest, name)
     stop(server)
     stop_signal, home = signal.Signals[server["stop_signal"]], Path(server["home"])
     if meanwhile:

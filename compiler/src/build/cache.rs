@@ -30,6 +30,8 @@ pub fn binary(job: &JobCrate, triple: Option<&str>) -> Result<PathBuf> {
     // Its time says when it was last used. A cache that cannot be written to still serves.
     let _ = File::open(&binary).and_then(|file| file.set_modified(SystemTime::now()));
     if !binary.exists() {
+        // Without cargo, nothing is written to the cache.
+        cargo::version().map_err(Error::failed)?;
         let files = workspace::files(job, &package)?;
         build(&files, &root, &binary, triple).map_err(|error| {
             Error::failed(error).within(format_args!("building in {}", root.display()))

@@ -22,6 +22,10 @@ fn missing(error: io::Error) -> io::Error {
     ))
 }
 
+pub fn has_cargo() -> bool {
+    version().is_ok()
+}
+
 pub fn version() -> io::Result<String> {
     let output = command()
         .arg("--version")

@@ -5,4 +5,5 @@ mod cargo;
 mod workspace;
 
 pub use cache::binary;
+pub use cargo::has_cargo;
 pub use workspace::export;

@@ -31,7 +31,8 @@ pub enum Command {
     ///
     /// Binaries are kept in SINKC_CACHE, or else in the user's cache folder. Changing a setting,
     /// such as a URL, a password or a save mode, costs no build. A change stream with
-    /// schema-changes.enabled is built again at each change of schema, and goes on.
+    /// schema-changes.enabled is built again at each change of schema, and goes on. Without cargo,
+    /// a job runs as it does with --no-build.
     Run {
         #[command(flatten)]
         source: Source,
@@ -39,6 +40,9 @@ pub enum Command {
         run: RunFlags,
         #[arg(long, help = manage::FRESH_HELP)]
         fresh: bool,
+        /// Starts at once, without generated code. Computed columns and WHERE need a build
+        #[arg(long)]
+        no_build: bool,
         #[command(flatten)]
         monitoring: Monitoring,
     },

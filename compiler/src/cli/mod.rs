@@ -3,12 +3,12 @@
 mod arguments;
 mod check;
 mod init;
+mod launch;
 mod loaded;
 mod many;
 mod output;
 mod run;
 mod seatunnel;
-mod supervise;
 
 use std::fs;
 use std::process::ExitCode;
@@ -26,11 +26,14 @@ use loaded::{Loaded, compile, conclude, variables};
 use output::{install, print, written};
 
 pub fn main() -> ExitCode {
+    sinkc_runtime::share_one_heap();
     let outcome = seatunnel::translate(std::env::args_os().collect()).and_then(|call| {
         let command = Arguments::parse_from(call).command;
-        tokio::runtime::Runtime::new()
-            .map_err(Error::failed)?
-            .block_on(execute(command))
+        let runtime = tokio::runtime::Runtime::new().map_err(Error::failed)?;
+        let outcome = runtime.block_on(execute(command));
+        // A task may be blocked in SQLite, and has nothing left to commit.
+        runtime.shutdown_background();
+        outcome
     });
     ExitCode::from(outcome.unwrap_or_else(|error| {
         log::error(&error);
@@ -44,8 +47,9 @@ async fn execute(command: Command) -> Result<u8> {
             source,
             run,
             fresh,
+            no_build,
             monitoring,
-        } => return run::run(&source, run, fresh, monitoring).await,
+        } => return run::run(&source, run, fresh, no_build, monitoring).await,
         Command::Verify { source, repair } => return run::verify(&source, repair).await,
         Command::Check {
             jobs,

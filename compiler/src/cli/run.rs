@@ -1,22 +1,18 @@
 //! `sinkc run`, which builds the job and runs it, and does both again after each change of schema;
 //! and `sinkc verify`.
 
-use std::path::PathBuf;
 use std::pin::pin;
 use std::time::{Duration, Instant};
 
 use sinkc_runtime::checkpoint::{RunChoice, RunFlags};
 use sinkc_runtime::error::Class;
 use sinkc_runtime::monitor::{Metrics, Monitoring};
-use sinkc_runtime::settings::Settings;
-use sinkc_runtime::{Error, Handover, Result, log, signalled};
+use sinkc_runtime::{Error, Result, log, signalled};
 
 use super::arguments::Source;
+use super::launch::{Build, Launch};
 use super::loaded::Loaded;
-use super::supervise;
-use crate::compile::Compiled;
-use crate::emit::emit;
-use crate::{build, dialect, planner};
+use crate::planner;
 
 const SCHEMA_CHANGED: u8 = 3;
 const PAUSE: Duration = Duration::from_secs(3);
@@ -34,32 +30,38 @@ pub async fn verify(source: &Source, repairs: bool) -> Result<u8> {
         .compile(Some(&run))
         .await?;
     planner::verify::plan(&mut compiled, repairs).await?;
-    let (binary, handover) = prepare(
+    let launch = Launch::new(
         compiled,
         &RunChoice::default(),
         &Monitoring::default(),
         false,
+        Build::IfNeeded,
     )?;
-    Ok(supervise::run(&binary, &handover, signalled())
-        .await?
-        .status)
+    Ok(launch.run(signalled()).await?.status)
 }
 
 pub async fn run(
     source: &Source,
     flags: RunFlags,
     is_fresh: bool,
+    no_build: bool,
     monitoring: Monitoring,
 ) -> Result<u8> {
     monitoring.begin()?;
-    let outcome = build_and_run(source, flags, is_fresh, &monitoring).await;
+    let build = if no_build {
+        Build::Never
+    } else {
+        Build::IfPossible
+    };
+    let outcome = compile_and_run(source, flags, is_fresh, build, &monitoring).await;
     outcome.inspect_err(|error| _ = monitoring.end(&Metrics::default(), Err(error)))
 }
 
-async fn build_and_run(
+async fn compile_and_run(
     source: &Source,
     flags: RunFlags,
     is_fresh: bool,
+    build: Build,
     monitoring: &Monitoring,
 ) -> Result<u8> {
     // It is read once, so that an edit of the file never takes effect unasked.
@@ -73,7 +75,7 @@ async fn build_and_run(
             .any(|(_, cdc)| cdc.wanted.follows_schema);
     let (mut stop, mut last, mut repeats) = (pin!(signalled()), None, 0);
     loop {
-        let (binary, handover) = match loaded.compile(Some(&run)).await {
+        let launch = match loaded.compile(Some(&run)).await {
             Err(error) if error.class == Class::Disconnected && last.is_some() => {
                 log::warn(format_args!("{error}; trying again"));
                 match tokio::time::timeout(PAUSE, &mut stop).await {
@@ -81,14 +83,14 @@ async fn build_and_run(
                     Err(_) => continue,
                 }
             }
-            compiled => prepare(compiled?, &run, monitoring, follows)?,
+            compiled => Launch::new(compiled?, &run, monitoring, follows, build)?,
         };
-        let start = Instant::now();
-        let ended = supervise::run(&binary, &handover, &mut stop).await?;
+        let (start, plan) = (Instant::now(), serde_json::to_string(&launch.plan).ok());
+        let ended = launch.run(&mut stop).await?;
         if !follows || ended.was_stopped || ended.status != SCHEMA_CHANGED {
             return Ok(ended.status);
         }
-        let is_repeat = last.replace(binary.clone()) == Some(binary) && start.elapsed() < QUICK;
+        let is_repeat = last.replace(plan.clone()) == Some(plan) && start.elapsed() < QUICK;
         repeats = if is_repeat { repeats + 1 } else { 0 };
         if repeats == MOST_REPEATS {
             return Err(Error::new(
@@ -99,34 +101,4 @@ async fn build_and_run(
         log::info("compiling the job again");
         run.is_fresh = false;
     }
-}
-
-fn prepare(
-    Compiled {
-        values,
-        mut planned,
-        ..
-    }: Compiled,
-    run: &RunChoice,
-    monitoring: &Monitoring,
-    rebuilds: bool,
-) -> Result<(PathBuf, Handover)> {
-    let plan = &mut planned.plan;
-    let state = run.state.as_deref().and_then(dialect::of_url);
-    let state = state.map(|state| state.sink(&[]));
-    plan.state = state.filter(|state| {
-        plan.databases()
-            .all(|d| d.connector != state.connector || d.profile.is_some())
-    });
-    // Settings travel by pipe, so that one binary serves whatever they are.
-    let binary = build::binary(&emit(&planned, &Settings::new())?, None)?;
-    Ok((
-        binary,
-        Handover {
-            values,
-            run: run.clone(),
-            monitoring: monitoring.clone(),
-            rebuilds,
-        },
-    ))
 }

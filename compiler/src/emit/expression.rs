@@ -5,8 +5,8 @@ use quote::quote;
 use sinkc_runtime::schema::Type;
 use sinkc_runtime::{Error, Result};
 
-use super::codec::codec;
 use super::row::Row;
+use super::types::rust_type;
 use crate::transform::expr::{Class, Expr, Node};
 
 /// Writes the expressions on one kind of row.
@@ -31,7 +31,7 @@ impl Writer<'_> {
             return self.field(column);
         }
         let value = self.value(expr)?;
-        let stored = match (expr.class(), codec(&expr.ty).function) {
+        let stored = match (expr.class(), expr.ty.writer()) {
             (Class::Exact, _) => quote!(sql::cast::exact_to_decimal(scope, #value)),
             (_, "i16" | "i32") => quote!(sql::cast::narrow(#value)),
             (_, "f32") => quote!(sql::cast::to_single(#value)),
@@ -127,7 +127,7 @@ impl Writer<'_> {
 
 /// The function that gives a field the form that expressions compute with.
 fn loader(ty: &Type) -> Option<TokenStream> {
-    Some(match codec(ty).function {
+    Some(match ty.writer() {
         "i16" | "i32" => quote!(sql::cast::widen::<_, i64>),
         "f32" => quote!(sql::cast::widen::<_, f64>),
         "u64" => quote!(sql::cast::int_to_exact),
@@ -137,7 +137,7 @@ fn loader(ty: &Type) -> Option<TokenStream> {
 }
 
 fn computing_type(ty: &Type) -> Result<TokenStream> {
-    let own = codec(ty);
+    let own = rust_type(ty);
     let path = if own.import.is_some() {
         "sinkc_runtime::value::"
     } else {
@@ -147,6 +147,6 @@ fn computing_type(ty: &Type) -> Result<TokenStream> {
         Class::Int => "i64".to_owned(),
         Class::Exact => "sql::Exact".to_owned(),
         Class::Float => "f64".to_owned(),
-        _ => format!("{path}{}", own.rust).replace("'a", "'_"),
+        _ => format!("{path}{}", own.tokens).replace("'a", "'_"),
     })
 }

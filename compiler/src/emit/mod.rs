@@ -1,11 +1,11 @@
 //! Writes a plan as a Rust crate: one module for each table, and the plan itself as data.
 
-mod codec;
 mod expression;
 mod names;
 mod passing;
 mod row;
 mod table;
+mod types;
 
 use std::collections::{BTreeMap, BTreeSet};
 

@@ -4,7 +4,6 @@ use std::collections::HashMap;
 
 use sinkc_runtime::schema::Type;
 
-use super::codec::codec;
 use super::row::Field;
 use crate::planner::Stage;
 use crate::transform::{Output, Step};
@@ -21,7 +20,7 @@ pub fn passed(source: &[Field], stages: &[Stage]) -> Vec<bool> {
         let input = &copies[parent.map_or(0, |stage| stage + 1)];
         let copied = |Output { value, .. }: &Output| {
             let at = *input.get(value.as_column()?)?;
-            (codec(&value.ty).function == codec(&source[at].ty).function).then_some(at)
+            (value.ty.writer() == source[at].ty.writer()).then_some(at)
         };
         let (computed, output) = match step {
             Step::Kinds(_) => (Vec::new(), input.clone()),

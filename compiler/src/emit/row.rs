@@ -2,11 +2,12 @@
 
 use proc_macro2::{Ident, Literal, TokenStream};
 use quote::{format_ident, quote};
-use sinkc_runtime::plan::Database;
+use sinkc_runtime::plan::SourceColumn;
 use sinkc_runtime::schema::Type;
+use sinkc_runtime::transcode::CellFormat;
 
-use super::codec::{codec, format, read_function};
 use super::names::Names;
+use super::types::rust_type;
 
 pub struct Row {
     pub name: Ident,
@@ -27,7 +28,7 @@ pub struct Field {
 
 impl Field {
     fn rust(&self) -> TokenStream {
-        let rust = codec(&self.ty).rust;
+        let rust = rust_type(&self.ty).tokens;
         match self.is_passed {
             true => quote!(sql::Passed<'a, #rust>),
             false => rust,
@@ -35,15 +36,15 @@ impl Field {
     }
 
     fn reader(&self) -> TokenStream {
-        let function = read_function(&self.ty);
+        let function = format_ident!("{}", self.ty.reader());
         match self.is_passed {
             true => quote!(sql::Passed::read),
             false => quote!(read::#function),
         }
     }
 
-    fn writer(&self) -> TokenStream {
-        let function = format_ident!("{}", codec(&self.ty).function);
+    fn writer(&self, ty: &Type) -> TokenStream {
+        let function = format_ident!("{}", ty.writer());
         match self.is_passed {
             true => quote!(sql::Passed::or(write::#function)),
             false => quote!(write::#function),
@@ -116,8 +117,11 @@ impl Row {
         quote!(#name #lifetime)
     }
 
-    pub fn add_reader(&mut self, source: Option<&Database>) {
-        let (format, names) = (format(source), self.fields.iter().map(|field| &field.name));
+    pub fn add_reader(&mut self, source: &CellFormat) {
+        let (format, names) = (
+            module_of(source),
+            self.fields.iter().map(|field| &field.name),
+        );
         let reads = self.fields.iter().map(Field::reader);
         let is_decoded = self.fields.iter().any(|field| !field.is_passed);
         let import = is_decoded.then(|| quote!(use #format::read;));
@@ -136,11 +140,13 @@ impl Row {
         });
     }
 
-    pub fn add_writer(&mut self, method: &Ident, format: &TokenStream) {
+    /// `columns` are those of the target.
+    pub fn add_writer(&mut self, method: &Ident, format: &CellFormat, columns: &[SourceColumn]) {
+        let format = module_of(format);
         let width = Literal::usize_unsuffixed(self.fields.len());
         let named = self.is_computed.then(|| quote!(.map_err(Self::blame)));
-        let writes = self.fields.iter().map(|field| {
-            let (name, writer) = (&field.name, field.writer());
+        let writes = self.fields.iter().zip(columns).map(|(field, column)| {
+            let (name, writer) = (&field.name, field.writer(&column.ty));
             quote!(cells.write(self.#name, #writer) #named?;)
         });
         let columns = self.fields.iter().map(|field| &field.column);
@@ -187,4 +193,12 @@ impl Row {
             quote!(impl #lifetime #ty { #(#methods)* }),
         ]
     }
+}
+
+fn module_of(format: &CellFormat) -> TokenStream {
+    let path = format
+        .module
+        .split("::")
+        .map(|part| format_ident!("{part}"));
+    quote!(#(#path)::*)
 }

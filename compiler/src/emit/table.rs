@@ -8,19 +8,14 @@ use quote::{format_ident, quote};
 use sinkc_runtime::Result;
 use sinkc_runtime::plan::{Plan, TablePlan, TargetPlan};
 
-use super::codec::{codec, format};
 use super::expression::Writer;
 use super::names::{Names, type_name};
 use super::passing::passed;
 use super::row::Row;
+use super::types::rust_type;
+use crate::linked::LINKED;
 use crate::planner::{Flow, Stage};
 use crate::transform::{Output, Step};
-
-/// The connectors that write the very cells that they read.
-const SYMMETRIC: [&str; 2] = ["postgres", "sqlite"];
-/// The one of them whose cells are also the same after decoding. SQLite has many spellings of a
-/// date, and a key must not change its own with the job's sinks or conditions.
-const CANONICAL: &str = "postgres";
 
 struct Module {
     /// The source's first.
@@ -44,7 +39,7 @@ struct Exit {
 
 pub fn module(plan: &Plan, index: usize, flow: &Flow, name: &Ident) -> Result<Vec<TokenStream>> {
     let table = &plan.tables[index];
-    let source = plan.sources[table.source].database.as_ref();
+    let (source, formats) = LINKED.formats(plan, table)?;
     let mut first = Row::new(
         type_name(name),
         table
@@ -54,19 +49,10 @@ pub fn module(plan: &Plan, index: usize, flow: &Flow, name: &Ident) -> Result<Ve
         false,
     );
     first.add_reader(source);
-    let sink_database = |target: &TargetPlan| {
-        let jdbc = plan.sinks[target.sink].jdbc.as_ref();
-        jdbc.map(|jdbc| &jdbc.database)
-    };
-    let is_alike = |target: &TargetPlan| {
-        source.zip(sink_database(target)).is_some_and(|(from, to)| {
-            from.connector == to.connector && SYMMETRIC.contains(&to.connector.as_str())
-        })
-    };
+    let is_alike = |at: usize| source.passes_to(formats[at], table, &table.targets[at]);
     let passed = passed(&first.fields, &flow.stages);
     let mut rows = vec![first];
-    let may_pass = source.is_some_and(|source| source.connector == CANONICAL)
-        && table.targets.iter().all(is_alike);
+    let may_pass = (0..formats.len()).all(is_alike);
     if may_pass && !flow.stages.is_empty() && passed.contains(&true) {
         let mut input = rows[0].passing(&passed);
         input.add_reader(source);
@@ -82,22 +68,21 @@ pub fn module(plan: &Plan, index: usize, flow: &Flow, name: &Ident) -> Result<Ve
     flow.stages.iter().try_for_each(|stage| module.add(stage))?;
     let (mut exits, mut methods) = (Vec::new(), Names::reserving(&[]));
     for (at, (target, end)) in table.targets.iter().zip(&flow.ends).enumerate() {
-        let (sink, at) = (&plan.sinks[target.sink], Literal::usize_unsuffixed(at));
-        let database = sink_database(target);
+        let (sink, index) = (&plan.sinks[target.sink], Literal::usize_unsuffixed(at));
         let (place, method) = (
             end.map_or(0, |stage| stage + 1),
             methods.snake(&format!("write_{}", sink.id), "sink"),
         );
-        let format = match (database, &plan.verification) {
-            (None, Some(_)) => quote!(sinkc_runtime::verify),
-            _ => format(database),
-        };
-        module.rows[module.places[place].1].add_writer(&method, &format);
+        module.rows[module.places[place].1].add_writer(
+            &method,
+            formats[at],
+            &table.seen_by(target).columns,
+        );
         exits.push(Exit {
             place,
             method,
-            batch: quote!(batches[#at]),
-            is_copy: is_alike(target) && flow.stages.is_empty(),
+            batch: quote!(batches[#index]),
+            is_copy: is_alike(at) && flow.stages.is_empty(),
         });
     }
     let (encode, transcode) = if flow.stages.is_empty() {
@@ -110,7 +95,7 @@ pub fn module(plan: &Plan, index: usize, flow: &Flow, name: &Ident) -> Result<Ve
         .rows
         .iter()
         .flat_map(|row| &row.fields)
-        .filter_map(|field| codec(&field.ty).import);
+        .filter_map(|field| rust_type(&field.ty).import);
     let imports = BTreeSet::from_iter(types)
         .into_iter()
         .map(|name| format_ident!("{name}"));

@@ -41,7 +41,7 @@ impl Branch {
             named_after: None,
             condition: None,
             skips_deletes: false,
-            kinds: vec![Op::Insert, Op::UpdateBefore, Op::UpdateAfter, Op::Delete],
+            kinds: Op::KINDS.to_vec(),
         }
     }
 
@@ -58,7 +58,7 @@ impl Branch {
             unique_key: plan.unique_key.clone(),
             lineage: self.lineage.clone(),
             condition: self.condition.clone(),
-            only_inserts: self.kinds == [Op::Insert],
+            kinds: self.kinds.clone(),
             skips_deletes: self.skips_deletes,
         })
     }

@@ -127,6 +127,7 @@ pub fn plan(
     }
     for (flow, table) in flows.iter_mut().zip(&mut tables) {
         flow.prune(&mut table.plan, job);
+        table.plan.is_transformed = !flow.stages.is_empty();
     }
     let source = |source: &Source| SourcePlan {
         id: source.id.clone(),

@@ -273,6 +273,7 @@ pub fn table_plan(
         unread: Vec::new(),
         primary_key: table.primary_key.clone(),
         unique_key: unique_key(table),
+        is_transformed: false,
         targets: Vec::new(),
     }
 }

@@ -33,41 +33,46 @@ pub struct Handover {
 
 pub fn main(program: &'static Program) -> ExitCode {
     share_one_heap();
-    match run(program) {
-        Ok(()) => ExitCode::SUCCESS,
+    ExitCode::from(exit_status(run(program)))
+}
+
+fn exit_status(outcome: Result<String>) -> u8 {
+    match outcome {
+        Ok(report) => {
+            // The work is done by now, so a closed pipe must not turn success into failure.
+            let _ = std::io::stdout().write_all(report.as_bytes());
+            0
+        }
         Err(error) => {
             match error.class {
                 Class::NextBuild => log::info(&error),
                 _ => log::error(&error),
             }
-            ExitCode::from(error.exit_status())
+            error.exit_status()
         }
     }
 }
 
 /// Tasks move between threads, and glibc would let each thread's heap grow to the size of the queues.
-fn share_one_heap() {
+pub fn share_one_heap() {
     // SAFETY: no other thread has started.
     #[cfg(target_env = "gnu")]
     let _ = unsafe { libc::mallopt(libc::M_ARENA_MAX, 1) };
 }
 
-fn run(program: &'static Program) -> Result<()> {
+fn run(program: &'static Program) -> Result<String> {
     let (plan, settings) = (program.read_plan()?, program.read_settings()?);
     let arguments = command(&plan, &settings).get_matches();
     if arguments.get_flag("version") {
         let name = settings
             .get("env.job.name")
             .map(|name| name.text.to_string());
-        let version = format!(
+        return Ok(format!(
             "{} {}, compiled by sinkc {}\n",
             name.unwrap_or("job".to_owned()),
             program.hash,
             env!("CARGO_PKG_VERSION")
-        );
-        return std::io::stdout()
-            .write_all(version.as_bytes())
-            .map_err(Error::failed);
+        ));
     }
     let runtime = tokio::runtime::Runtime::new().map_err(Error::failed)?;
     let report = runtime.block_on(async {
@@ -85,9 +90,7 @@ fn run(program: &'static Program) -> Result<()> {
     });
     // A task may be blocked in SQLite, and has nothing left to commit.
     runtime.shutdown_background();
-    // The work is done by now, so a closed pipe must not turn success into failure.
-    let _ = std::io::stdout().write_all(report?.as_bytes());
-    Ok(())
+    report
 }
 
 async fn copy(
@@ -97,12 +100,7 @@ async fn copy(
     arguments: &ArgMatches,
 ) -> Result<String> {
     let stop = Arc::new(Notify::new());
-    let Handover {
-        values,
-        run,
-        monitoring,
-        rebuilds,
-    } = if arguments.get_flag(HANDOVER_FLAG) {
+    let handover = if arguments.get_flag(HANDOVER_FLAG) {
         receive_handover(Arc::clone(&stop))?
     } else {
         let monitoring = Monitoring::from_arg_matches(arguments).map_err(Error::mistake)?;
@@ -125,6 +123,31 @@ async fn copy(
             () = signalled() => {}
         }
     };
+    carry_out(program, plan, handover, stop).await
+}
+
+/// Does in this process what the job's binary would, and returns its exit status.
+pub async fn execute(
+    program: &'static Program,
+    plan: Plan,
+    handover: Handover,
+    stop: impl Future<Output = ()>,
+) -> u8 {
+    exit_status(carry_out(program, plan, handover, stop).await)
+}
+
+async fn carry_out(
+    program: &'static Program,
+    plan: Plan,
+    handover: Handover,
+    stop: impl Future<Output = ()>,
+) -> Result<String> {
+    let Handover {
+        values,
+        run,
+        monitoring,
+        rebuilds,
+    } = handover;
     let (start, clock) = (ledger::now(), Instant::now());
     monitoring.begin()?;
     let metrics = Arc::default();
@@ -138,15 +161,13 @@ async fn copy(
         return Err(Error::failed("a target differs from its source"));
     }
     let work = async {
-        if let Some(address) = &monitoring.metrics_listen {
-            monitor::serve(address, &metrics).await?;
-        }
         let job = Job::new(program, plan, values, &metrics)?;
         match run.shard {
             Some(shard) => run_shard(job, &run, shard, stop).await,
             None => job.run(&run, None, stop).await,
         }
     };
+    let work = monitor::serve_during(monitoring.metrics_listen.as_deref(), &metrics, work);
     let outcome = work.await.map_err(|error| match error.class {
         Class::NextBuild if !rebuilds => Error::new(
             Class::SchemaChanged,

@@ -14,12 +14,15 @@ use crate::pipeline::Outlet;
 use crate::rows::Batch;
 use crate::schema::{Column, ForeignKey, Table, TableName, Type};
 use crate::sql::{Statement, Stream};
+use crate::transcode::CellFormat;
 use crate::value::Unfit;
 use crate::{Error, Result};
 
 #[async_trait]
 pub trait Connector: Sync {
     fn name(&self) -> &'static str;
+
+    fn cells(&self) -> &'static CellFormat;
 
     /// What follows `jdbc:` in its URLs.
     fn schemes(&self) -> &'static [&'static str];

@@ -27,11 +27,12 @@ pub mod sink;
 pub mod source;
 mod spill;
 pub mod sql;
+pub mod transcode;
 pub mod value;
 pub mod verify;
 
 pub use async_trait::async_trait;
-pub use cli::{HANDOVER_FLAG, Handover, main, signalled};
+pub use cli::{HANDOVER_FLAG, Handover, execute, main, share_one_heap, signalled};
 pub use error::{Error, Result};
 pub use pipeline::{Loader, Rows};
 pub use plan::Program;

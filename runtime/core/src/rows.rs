@@ -28,6 +28,24 @@ pub enum Op {
 }
 
 impl Op {
+    /// Those that a job can name.
+    pub const KINDS: [Self; 4] = [
+        Self::Insert,
+        Self::UpdateBefore,
+        Self::UpdateAfter,
+        Self::Delete,
+    ];
+
+    /// The one of [`Self::KINDS`] that it counts as.
+    #[inline]
+    pub fn kind(self) -> Self {
+        if self == Self::Patch {
+            Self::UpdateAfter
+        } else {
+            self
+        }
+    }
+
     pub fn symbol(self) -> &'static str {
         match self {
             Self::Insert => "+I",

@@ -19,9 +19,9 @@ pub struct Shape {
     pub lineage: Vec<Lineage>,
     /// That of all its conditions together, if it has any.
     pub condition: Option<Lineage>,
-    /// Updates and deletes are left out.
-    pub only_inserts: bool,
-    /// Deletes are, and so is a TRUNCATE.
+    /// The kinds of rows that it may have.
+    pub kinds: Vec<Op>,
+    /// The source's deletes are left out, and so is a TRUNCATE.
     pub skips_deletes: bool,
 }
 
@@ -51,6 +51,10 @@ impl Lineage {
 }
 
 impl Shape {
+    pub fn only_inserts(&self) -> bool {
+        self.kinds == [Op::Insert]
+    }
+
     /// Whether reading a row again may find another row of the target than before.
     pub fn is_random(&self, key: &[usize]) -> bool {
         let deciding = key.iter().map(|at| &self.lineage[*at]);

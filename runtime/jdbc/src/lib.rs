@@ -16,8 +16,9 @@ mod xa;
 use sinkc_runtime::connector::{Connection, Connector, Purpose};
 use sinkc_runtime::link::Remote;
 use sinkc_runtime::schema::{Column, Type};
+use sinkc_runtime::transcode::CellFormat;
 pub use sinkc_runtime::value::text::read;
-use sinkc_runtime::{Result, async_trait};
+use sinkc_runtime::{Result, async_trait, cell_format};
 
 pub mod write {
     pub use sinkc_runtime::value::text::write::*;
@@ -41,6 +42,13 @@ impl Connector for Jdbc {
     /// Each driver knows its own.
     fn schemes(&self) -> &'static [&'static str] {
         &[]
+    }
+
+    fn cells(&self) -> &'static CellFormat {
+        &cell_format!("sinkc_jdbc", Never, read: [
+            bool i16 i32 i64 u64 f32 f64 decimal text json jsonb bytes date time duration timestamp instant uuid
+            bool_array number_array json_array text_array
+        ], write)
     }
 
     async fn connect(&self, remote: &Remote, purpose: Purpose) -> Result<Box<dyn Connection>> {

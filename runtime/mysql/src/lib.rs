@@ -21,7 +21,8 @@ use sinkc_runtime::checks::targets::Limit;
 use sinkc_runtime::connector::{Connection, Connector, Purpose, Verb};
 use sinkc_runtime::link::Remote;
 use sinkc_runtime::schema::{Column, Type};
-use sinkc_runtime::{Result, async_trait};
+use sinkc_runtime::transcode::CellFormat;
+use sinkc_runtime::{Result, async_trait, cell_format};
 
 pub struct Mysql;
 
@@ -33,6 +34,12 @@ impl Connector for Mysql {
 
     fn schemes(&self) -> &'static [&'static str] {
         &connect::SCHEMES
+    }
+
+    fn cells(&self) -> &'static CellFormat {
+        &cell_format!("sinkc_mysql", Never, read: [
+            bool i16 i32 i64 u64 f32 f64 decimal text jsonb bytes bits date duration timestamp instant uuid
+        ], write)
     }
 
     async fn connect(&self, remote: &Remote, purpose: Purpose) -> Result<Box<dyn Connection>> {

@@ -22,7 +22,8 @@ use sinkc_runtime::checks::targets::Limit;
 use sinkc_runtime::connector::{Connection, Connector, Purpose, Verb};
 use sinkc_runtime::link::Remote;
 use sinkc_runtime::schema::{Column, Type};
-use sinkc_runtime::{Result, async_trait};
+use sinkc_runtime::transcode::CellFormat;
+use sinkc_runtime::{Result, async_trait, cell_format};
 
 pub struct Postgres;
 
@@ -34,6 +35,13 @@ impl Connector for Postgres {
 
     fn schemes(&self) -> &'static [&'static str] {
         &connect::SCHEMES
+    }
+
+    fn cells(&self) -> &'static CellFormat {
+        &cell_format!("sinkc_postgres", Always, read: [
+            bool i16 i32 i64 f32 f64 decimal text json jsonb bytes bits date time duration timestamp instant uuid
+            bool_array number_array json_array text_array
+        ], write)
     }
 
     async fn connect(&self, remote: &Remote, purpose: Purpose) -> Result<Box<dyn Connection>> {

@@ -13,7 +13,8 @@ use sinkc_runtime::checks::targets::Limit;
 use sinkc_runtime::connector::{Connection, Connector, Purpose};
 use sinkc_runtime::link::Remote;
 use sinkc_runtime::schema::{Column, Type};
-use sinkc_runtime::{Result, async_trait};
+use sinkc_runtime::transcode::CellFormat;
+use sinkc_runtime::{Result, async_trait, cell_format};
 
 pub struct Sqlite;
 
@@ -25,6 +26,12 @@ impl Connector for Sqlite {
 
     fn schemes(&self) -> &'static [&'static str] {
         &connect::SCHEMES
+    }
+
+    fn cells(&self) -> &'static CellFormat {
+        &cell_format!("sinkc_sqlite", WithoutTransforms, read: [
+            bool i64 f64 decimal text bytes date time timestamp instant any
+        ], write)
     }
 
     async fn connect(&self, remote: &Remote, purpose: Purpose) -> Result<Box<dyn Connection>> {

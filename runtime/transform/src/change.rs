@@ -186,10 +186,7 @@ impl<T: Copy> Change<T> {
 
     #[inline]
     pub fn only(self, kinds: &[Op]) -> Self {
-        let is_kept = |image: &Image<T>| match image.op {
-            Op::Patch => kinds.contains(&Op::UpdateAfter),
-            op => kinds.contains(&op),
-        };
+        let is_kept = |image: &Image<T>| kinds.contains(&image.op.kind());
         Self {
             old: self.old.filter(is_kept),
             new: self.new.filter(is_kept),

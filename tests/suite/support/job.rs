@@ -22,6 +22,7 @@ pub struct Job {
     transforms: String,
     /// Jobs whose sources and sinks it has too.
     others: Vec<Job>,
+    is_built: bool,
 }
 
 impl Job {
@@ -95,7 +96,18 @@ impl Job {
         self
     }
 
+    /// Runs it as generated code, which costs a link for each new schema.
+    pub fn built(mut self) -> Self {
+        self.is_built = true;
+        self
+    }
+
+    pub fn is_built(&self) -> bool {
+        self.is_built
+    }
+
     pub fn transform(mut self, plugin: &str) -> Self {
+        self.is_built = true;
         self.transforms += &format!("  {plugin}\n");
         self
     }
@@ -238,6 +250,9 @@ impl Job {
         fs::write(self.path("job.conf"), self.text()).unwrap();
         let mut command = sinkc();
         command.current_dir(&self.folder).args(arguments);
+        if arguments.first() == Some(&"run") && !self.is_built {
+            command.arg("--no-build");
+        }
         command
     }
 
@@ -261,6 +276,7 @@ impl Job {
             source: (source, options),
             transforms: String::new(),
             others: Vec::new(),
+            is_built: false,
             sink: ("Console", Options::new()),
         }
     }

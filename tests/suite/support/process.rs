@@ -8,7 +8,7 @@ use std::process::{Child, Command, Stdio};
 
 use super::patience::{comes_true, give_up};
 use super::scratch::{new_folder, profile_folder, target_folder};
-use super::servers::{java_home, passwords};
+use super::servers::{installed_java, java_home, passwords};
 
 pub fn sinkc() -> Command {
     let program = profile_folder().join("sinkc");
@@ -19,7 +19,7 @@ pub fn sinkc() -> Command {
     command.env("CARGO_PROFILE_RELEASE_OPT_LEVEL", "0");
     command.env("CARGO_PROFILE_RELEASE_OVERFLOW_CHECKS", "true");
     command.env("SINKC_CACHE_MB", "30000");
-    command.envs(java_home().map(|home| ("JAVA_HOME", home)));
+    command.envs(installed_java().map(|home| ("JAVA_HOME", home)));
     command
 }
 

@@ -1,13 +1,14 @@
-//! The servers that `tests/servers.py` started.
+//! The servers and tools of `tests/servers.py`, each of which is started when a test first needs it.
 
-use std::collections::HashMap;
+use std::env;
 use std::path::PathBuf;
-use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
-use std::{env, fs};
+use std::process::{Command, Stdio};
+use std::sync::{LazyLock, Mutex, MutexGuard, OnceLock, PoisonError};
 
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Server {
     Postgres,
@@ -54,14 +55,7 @@ pub struct Login {
     pub home: PathBuf,
 }
 
-#[derive(Deserialize)]
-struct Manifest {
-    tls: PathBuf,
-    java: PathBuf,
-    jars: PathBuf,
-    python: PathBuf,
-    servers: HashMap<Server, Login>,
-}
+static LOGINS: [OnceLock<Login>; Server::Sqlite as usize] = [const { OnceLock::new() }; _];
 
 impl Server {
     pub fn family(self) -> Family {
@@ -107,17 +101,20 @@ impl Server {
     }
 
     pub fn control(self, action: &str) {
-        let name = serde_json::to_value(self).unwrap();
-        let mut command = std::process::Command::new("python3");
-        command.arg(super::repository().join("tests/servers.py"));
-        command
-            .args([action, name.as_str().unwrap()])
-            .arg(manifest_path());
-        assert!(command.status().unwrap().success());
+        testbed(action, &self.name());
     }
 
+    fn name(self) -> String {
+        serde_json::to_value(self)
+            .unwrap()
+            .as_str()
+            .unwrap()
+            .to_owned()
+    }
+
+    /// The first call starts the server.
     pub fn login(self) -> &'static Login {
-        &manifest().servers[&self]
+        LOGINS[self as usize].get_or_init(|| provided(&self.name()))
     }
 
     pub fn address(self) -> String {
@@ -131,43 +128,62 @@ impl Server {
 }
 
 pub fn passwords() -> impl Iterator<Item = &'static str> {
-    let servers = has_servers().then(|| manifest().servers.values());
-    servers.into_iter().flatten().map(|login| &*login.password)
+    LOGINS
+        .iter()
+        .filter_map(|login| Some(&*login.get()?.password))
 }
 
-/// The conformance suite needs none for a database that it is given.
-fn has_servers() -> bool {
-    env::var_os("SINKC_CONFORM").is_none()
-}
+static JAVA: OnceLock<PathBuf> = OnceLock::new();
 
 /// The JDK's folder, unless it is the one on PATH.
 pub fn java_home() -> Option<PathBuf> {
-    let own = has_servers().then(|| manifest().java.clone());
-    own.or(env::var_os("JAVA_HOME").map(PathBuf::from))
+    match env::var_os("SINKC_CONFORM") {
+        // The conformance suite installs nothing for a database that it is given.
+        Some(_) => env::var_os("JAVA_HOME").map(PathBuf::from),
+        None => Some(JAVA.get_or_init(|| provided("java")).clone()),
+    }
+}
+
+/// The same, once a test has asked for it or for a jar.
+pub fn installed_java() -> Option<&'static PathBuf> {
+    JAVA.get()
 }
 
 /// By its artifact's name.
 pub fn jar(name: &str) -> String {
-    format!("{}/{name}.jar", manifest().jars.display())
+    static JARS: LazyLock<String> = LazyLock::new(|| provided("jars"));
+    java_home();
+    format!("{}/{name}.jar", *JARS)
 }
 
 /// The one that has sqlfluff.
-pub fn python() -> std::process::Command {
-    std::process::Command::new(&manifest().python)
+pub fn python() -> Command {
+    Command::new(provided::<PathBuf>("python"))
 }
 
 pub fn tls_file(name: &str) -> String {
-    manifest().tls.join(name).display().to_string()
+    static FOLDER: LazyLock<String> = LazyLock::new(|| provided("tls"));
+    format!("{}/{name}", *FOLDER)
 }
 
-fn manifest() -> &'static Manifest {
-    static MANIFEST: OnceLock<Manifest> = OnceLock::new();
-    MANIFEST.get_or_init(|| {
-        let path = manifest_path();
-        let text = fs::read_to_string(&path)
-            .unwrap_or_else(|error| panic!("no servers are up ({path:?}: {error}); use tests/run"));
-        serde_json::from_str(&text).unwrap()
-    })
+fn provided<T: DeserializeOwned>(name: &str) -> T {
+    serde_json::from_slice(&testbed("provide", name)).unwrap()
+}
+
+/// Returns what it prints.
+fn testbed(action: &str, name: &str) -> Vec<u8> {
+    let manifest = manifest_path();
+    assert!(manifest.exists(), "{manifest:?} is missing; use tests/run");
+    let mut command = Command::new("python3");
+    command.arg(super::repository().join("tests/servers.py"));
+    let output = command
+        .args([action, name])
+        .arg(manifest)
+        .stderr(Stdio::inherit())
+        .output()
+        .unwrap();
+    assert!(output.status.success(), "servers.py {action} {name} failed");
+    output.stdout
 }
 
 fn manifest_path() -> PathBuf {

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::process::Command;
 
-use super::{Database, Family, Job, Outcome, Process};
+use super::{Database, Family, Job, Outcome, Process, new_folder, sinkc};
 
 impl Job {
     pub fn exactly_once(self) -> Self {
@@ -12,8 +12,19 @@ impl Job {
             .env("job.retry.interval.seconds", 0)
     }
 
-    /// Signals then reach the job itself, and not `sinkc run`.
+    /// The job as it is now, whose signals reach the job itself. Unless it is `built`, a lock file
+    /// stands in for the binary.
     pub fn binary(&self, source: &Database, target: &Database) -> Binary {
+        if !self.is_built() {
+            let folder = new_folder();
+            self.sinkc(
+                "lock",
+                &["--lock", folder.join("job.lock").to_str().unwrap()],
+            )
+            .succeeds();
+            std::fs::copy(self.path("job.conf"), folder.join("job.conf")).unwrap();
+            return Binary::Locked(folder.join("job.conf"));
+        }
         self.sinkc("build", &["-o", "job"]).succeeds();
         let secrets = [
             ("SINKC_SOURCE_PASSWORD", source),
@@ -22,7 +33,7 @@ impl Job {
         let secrets = secrets
             .into_iter()
             .filter(|(_, d)| d.server.family() != Family::Sqlite);
-        Binary {
+        Binary::Built {
             path: self.path("job"),
             secrets: secrets
                 .map(|(name, d)| (name, &*d.server.login().password))
@@ -31,15 +42,34 @@ impl Job {
     }
 }
 
-pub struct Binary {
-    path: PathBuf,
-    secrets: Vec<(&'static str, &'static str)>,
+pub enum Binary {
+    Built {
+        path: PathBuf,
+        secrets: Vec<(&'static str, &'static str)>,
+    },
+    Locked(PathBuf),
 }
 
 impl Binary {
     pub fn command(&self, arguments: &[&str]) -> Command {
-        let mut command = Command::new(&self.path);
-        command.args(arguments).envs(self.secrets.iter().copied());
+        let mut command;
+        match (self, arguments) {
+            (Self::Built { path, secrets }, _) => {
+                command = Command::new(path);
+                command.args(arguments).envs(secrets.iter().copied());
+            }
+            (Self::Locked(job), [action @ ("status" | "reset"), flags @ ..]) => {
+                command = sinkc();
+                command.arg(action).arg(job).args(flags);
+            }
+            (Self::Locked(job), flags) => {
+                command = sinkc();
+                command
+                    .args(["run", "--no-build", "--locked"])
+                    .arg(job)
+                    .args(flags);
+            }
+        }
         command
     }
 

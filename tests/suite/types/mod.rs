@@ -70,7 +70,7 @@ impl Trip {
     }
 
     fn check(&self) {
-        let job = Job::copy(&self.source, "sample", &self.target);
+        let job = Job::copy(&self.source, "sample", &self.target).built();
         let rows = self.rows_that_must_arrive();
         self.fill_source(&rows);
         let mut faults = Vec::new();

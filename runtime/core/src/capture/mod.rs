@@ -9,8 +9,7 @@ mod netting;
 pub mod stage;
 mod tap;
 
-use std::collections::BTreeMap;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use async_trait::async_trait;
 use regex_lite::Regex;
@@ -63,7 +62,7 @@ impl CapturedTable {
             let is_sure = !target.is_filtered()
                 || target.key_is_unique && !shares_target && jdbc.mode != Mode::InsertOrUpdate;
             match &target.shape {
-                Some(shape) if shape.only_inserts && !target.is_filtered() => table.own_key(),
+                Some(shape) if shape.only_inserts() && !target.is_filtered() => table.own_key(),
                 _ if target.key.is_empty() || !is_sure => all,
                 Some(shape) if target.key.iter().any(|at| !shape.lineage[*at].is_copy) => all,
                 Some(shape) => target

@@ -17,8 +17,15 @@ const MOST_CLIENTS: usize = 16;
 const MOST_BYTES: u64 = 16 << 10;
 const PATIENCE: Duration = Duration::from_secs(5);
 
-/// Serves until the process ends.
-pub async fn serve(address: &str, metrics: &Arc<Metrics>) -> Result<()> {
+/// Serves at the address, if there is one, until the work ends.
+pub async fn serve_during<T>(
+    address: Option<&str>,
+    metrics: &Arc<Metrics>,
+    work: impl Future<Output = Result<T>>,
+) -> Result<T> {
+    let Some(address) = address else {
+        return work.await;
+    };
     let unusable = |error| Error::mistake(error).within(format_args!("--metrics-listen {address}"));
     let listener = TcpListener::bind(address).await.map_err(unusable)?;
     log::info(format_args!(
@@ -26,7 +33,7 @@ pub async fn serve(address: &str, metrics: &Arc<Metrics>) -> Result<()> {
         listener.local_addr().map_err(unusable)?
     ));
     let (metrics, room) = (Arc::clone(metrics), Arc::new(Semaphore::new(MOST_CLIENTS)));
-    tokio::spawn(async move {
+    let server = tokio::spawn(async move {
         while let Ok(place) = Arc::clone(&room).acquire_owned().await {
             let Ok((client, _)) = listener.accept().await else {
                 sleep(PATIENCE).await;
@@ -36,7 +43,11 @@ pub async fn serve(address: &str, metrics: &Arc<Metrics>) -> Result<()> {
             tokio::spawn(async move { (timeout(PATIENCE, answer(client, &metrics)).await, place) });
         }
     });
-    Ok(())
+    let outcome = work.await;
+    // The next stage of a stream listens at the same address.
+    server.abort();
+    let _ = server.await;
+    outcome
 }
 
 async fn answer(mut client: TcpStream, metrics: &Metrics) -> std::io::Result<()> {

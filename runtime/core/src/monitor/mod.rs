@@ -9,7 +9,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant, SystemTime};
 
 use clap::{Arg, ArgMatches, Command, value_parser};
-pub use endpoint::serve;
+pub use endpoint::serve_during;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 

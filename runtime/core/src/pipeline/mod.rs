@@ -28,8 +28,9 @@ use crate::checkpoint::record::{Counts, Phase, Run};
 use crate::checkpoint::{Keeper, RunChoice, Shard, digest};
 use crate::error::Class;
 use crate::monitor::Metrics;
-use crate::plan::{Plan, Program, Transcode};
+use crate::plan::{Plan, Program};
 use crate::settings::Values;
+use crate::transcode::Transcoder;
 use crate::verify::Spill;
 use crate::{Error, Result, log};
 
@@ -77,7 +78,7 @@ pub struct Job {
     pub(crate) task: Task,
     pub(crate) metrics: Arc<Metrics>,
     /// One for each of the plan's tables.
-    transcoders: Vec<Transcode>,
+    transcoders: Vec<Arc<dyn Transcoder>>,
     /// The value of each of the plan's.
     literals: Vec<String>,
     /// Set when the job is asked to stop.
@@ -97,7 +98,9 @@ impl Job {
         let literals = plan.literals.iter().map(|literal| literal.value(&values));
         Ok(Self {
             literals: literals.collect::<Result<_>>()?,
-            transcoders: program.transcoders.to_vec(),
+            transcoders: (0..plan.tables.len())
+                .map(|table| program.transcoder(&plan, table))
+                .collect::<Result<_>>()?,
             metrics: Arc::clone(metrics),
             program,
             plan,

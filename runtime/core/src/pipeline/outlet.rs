@@ -252,7 +252,7 @@ impl Outlet {
         let (job, room) = (&self.attempt.job, rows.bytes().len() / 4 * 5);
         let batch = |_| Batch::with_capacity(room);
         let mut batches: Vec<_> = self.lane.routes.iter().map(batch).collect();
-        job.transcoders[self.lane.table](rows, &mut batches, &job.literals)?;
+        job.transcoders[self.lane.table].transcode(rows, &mut batches, &job.literals)?;
         Ok(batches)
     }
 

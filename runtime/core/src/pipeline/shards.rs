@@ -285,11 +285,11 @@ async fn stream(
 
     let tables = std::mem::take(&mut job.plan.tables)
         .into_iter()
-        .zip(job.program.transcoders)
+        .zip(std::mem::take(&mut job.transcoders))
         .zip(&names);
     (job.plan.tables, job.transcoders) = tables
         .filter(|(_, name)| shard.has(name))
-        .map(|((table, own), _)| (table, *own))
+        .map(|(own, _)| own)
         .unzip();
     // A source without tables here is not followed.
     let used = Vec::from_iter(BTreeSet::from_iter(

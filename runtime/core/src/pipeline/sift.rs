@@ -41,7 +41,9 @@ impl Outlet {
         let table = self.table();
         let mark = |(at, batch): (usize, Batch)| {
             let unchanged = match &table.targets[at].shape {
-                Some(shape) if shape.only_inserts && shape.condition.is_none() => return Ok(batch),
+                Some(shape) if shape.only_inserts() && shape.condition.is_none() => {
+                    return Ok(batch);
+                }
                 Some(shape) => shape
                     .unchanged(table, patch)
                     .map_err(|error| error.within(self.bad_row(patch, "").key))?,

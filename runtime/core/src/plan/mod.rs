@@ -3,6 +3,8 @@
 
 mod sinks;
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 pub use sinks::*;
 
@@ -12,16 +14,13 @@ use crate::connector::Connector;
 pub use crate::database::{Codes, Commits, Database, UNFIT};
 use crate::fake::Fake;
 use crate::files::{FileFormat, FilePlan};
-use crate::rows::{Batch, RowError};
+
 use crate::schema::{Table, TableName, Type};
 use crate::settings::{Settings, Values};
 use crate::shape::Literal;
+use crate::transcode::{self, CellFormat, Generated, Interpreter, Transcoder};
 use crate::verify::Verification;
 use crate::{Error, Result};
-
-/// Decodes a chunk of one table's rows and encodes it once for each of the table's targets. The last
-/// argument has the value of each of the plan's literals.
-pub type Transcode = fn(&Batch, &mut [Batch], &[String]) -> Result<(), RowError>;
 
 /// A compiled job.
 pub struct Program {
@@ -33,8 +32,8 @@ pub struct Program {
     pub settings: &'static str,
     pub connectors: &'static [&'static dyn Connector],
     pub file_formats: &'static [&'static dyn FileFormat],
-    /// One for each of the plan's tables.
-    pub transcoders: &'static [Transcode],
+    /// One for each of the plan's tables, or none if the job has not been built.
+    pub transcoders: &'static [Generated],
 }
 
 impl Program {
@@ -53,6 +52,40 @@ impl Program {
             .find(|linked| linked.name() == database.connector);
         let missing = || Error::failed(format!("{} is not linked", database.connector));
         found.copied().ok_or_else(missing)
+    }
+
+    /// The format of a database's cells. Without a database, it is text.
+    pub fn cells(&self, database: Option<&Database>) -> Result<&'static CellFormat> {
+        database.map_or(Ok(&transcode::TEXT), |own| Ok(self.connector(own)?.cells()))
+    }
+
+    /// The format that a table's source reads, and the one that each of its targets writes.
+    pub fn formats(
+        &self,
+        plan: &Plan,
+        table: &TablePlan,
+    ) -> Result<(&'static CellFormat, Vec<&'static CellFormat>)> {
+        let written = |target: &TargetPlan| match &plan.sinks[target.sink].jdbc {
+            None if plan.verification.is_some() => Ok(&crate::verify::CELLS),
+            jdbc => self.cells(jdbc.as_ref().map(|jdbc| &jdbc.database)),
+        };
+        let read = self.cells(plan.sources[table.source].database.as_ref())?;
+        Ok((
+            read,
+            table.targets.iter().map(written).collect::<Result<_>>()?,
+        ))
+    }
+
+    pub fn transcoder(&self, plan: &Plan, table: usize) -> Result<Arc<dyn Transcoder>> {
+        if let Some(generated) = self.transcoders.get(table) {
+            return Ok(Arc::new(*generated));
+        }
+        let (read, written) = self.formats(plan, &plan.tables[table])?;
+        Ok(Arc::new(Interpreter::new(
+            &plan.tables[table],
+            read,
+            &written,
+        )?))
     }
 
     pub fn file_format(&self, files: &FilePlan) -> Result<&'static dyn FileFormat> {
@@ -169,10 +202,19 @@ pub struct TablePlan {
     pub primary_key: Vec<String>,
     /// The first unique key whose columns are all NOT NULL.
     pub unique_key: Vec<String>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_transformed: bool,
     pub targets: Vec<TargetPlan>,
 }
 
 impl TablePlan {
+    /// Whether an expression gives a target a column or decides on its rows, which takes generated code.
+    pub fn is_computed(&self) -> bool {
+        let mut shapes = self.targets.iter().flat_map(|target| &target.shape);
+        shapes
+            .any(|shape| shape.condition.is_some() || shape.lineage.iter().any(|own| !own.is_copy))
+    }
+
     pub fn has_changes(&self) -> bool {
         self.reads_changes() || self.captured().is_some()
     }

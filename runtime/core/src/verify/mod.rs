@@ -16,8 +16,11 @@ pub(crate) use spill::Spill;
 use crate::checkpoint::RunChoice;
 use crate::pipeline::{Job, Rows, Task, supplied};
 use crate::schema::TableName;
+use crate::transcode::CellFormat;
 use crate::value::Form;
 use crate::{Error, Result};
+
+pub static CELLS: CellFormat = crate::cell_format!("sinkc_runtime::verify", Never, read: [], write);
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Verification {

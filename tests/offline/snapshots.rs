@@ -8,7 +8,9 @@ use sinkc::compile::{Compiled, Request, compile};
 use sinkc::diagnostics::Diagnostics;
 use sinkc::{catalog, emit, report};
 
-use crate::support::repository;
+fn repository() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap()
+}
 
 fn entries(folder: &Path) -> Vec<PathBuf> {
     let entries = fs::read_dir(folder).unwrap();

@@ -1,0 +1,6 @@
+//! The tests that need no server and build no job.
+
+mod codecs;
+mod samples;
+mod simulator;
+mod snapshots;
