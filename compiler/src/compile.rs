@@ -7,13 +7,13 @@ use sinkc_runtime::checkpoint::record::Logs;
 use sinkc_runtime::checkpoint::{RunChoice, RunFlags, manage};
 use sinkc_runtime::plan::SinkPlan;
 use sinkc_runtime::settings::Values;
-use sinkc_runtime::sink::{Feed, Options};
+use sinkc_runtime::sink::{Options, TableMapping};
 use sinkc_runtime::{Error, Result, log};
 
 use crate::catalog::{self, Schemas};
 use crate::diagnostics::Diagnostics;
+use crate::endpoints;
 use crate::job::{self, Job};
-use crate::places;
 use crate::planner::{self, Dialects, Planned};
 
 pub struct Request<'a> {
@@ -36,7 +36,7 @@ pub struct Compiled {
     pub schemas: Schemas,
     pub planned: Planned,
     /// By sink.
-    pub feeds: Vec<Vec<Feed>>,
+    pub mappings: Vec<Vec<TableMapping>>,
 }
 
 impl Compiled {
@@ -88,9 +88,9 @@ pub async fn compile(
         dialects,
         schemas,
         planned,
-        feeds: Vec::new(),
+        mappings: Vec::new(),
     };
-    compiled.feeds = feeds(&compiled, diagnostics);
+    compiled.mappings = mappings(&compiled, diagnostics);
     for literal in compiled
         .planned
         .plan
@@ -113,12 +113,14 @@ async fn stored_logs(
     run: Option<&RunChoice>,
 ) -> Result<Logs> {
     let state = run.map_or_else(RunFlags::state_from_environment, |run| run.state.clone());
-    let places = places::of(job, dialects, values, state.as_deref())?;
-    if places.captures.is_empty() || places.sinks.is_empty() || run.is_some_and(|run| run.is_fresh)
+    let endpoints = endpoints::of(job, dialects, values, state.as_deref())?;
+    if endpoints.captures.is_empty()
+        || endpoints.sinks.is_empty()
+        || run.is_some_and(|run| run.is_fresh)
     {
         return Ok(Logs::new());
     }
-    match manage::logs(&places, run.and_then(|run| run.shard)).await {
+    match manage::logs(&endpoints, run.and_then(|run| run.shard)).await {
         Err(error) if run.is_none() => {
             log::warn(format_args!(
                 "the live schemas are used, since no checkpoint could be read: {error}"
@@ -130,15 +132,15 @@ async fn stored_logs(
 }
 
 /// Reads the sinks' settings as the binary will, so that their mistakes cost no build.
-fn feeds(compiled: &Compiled, diagnostics: &mut Diagnostics) -> Vec<Vec<Feed>> {
+fn mappings(compiled: &Compiled, diagnostics: &mut Diagnostics) -> Vec<Vec<TableMapping>> {
     let Compiled {
         job,
         values,
         planned,
         ..
     } = compiled;
-    let all = Feed::all(&planned.plan, values, &planned.names);
-    let check = |((sink, plan), feeds): ((&job::Sink, &SinkPlan), Result<Vec<Feed>>)| {
+    let all = TableMapping::all(&planned.plan, values, &planned.names);
+    let check = |((sink, plan), mappings): ((&job::Sink, &SinkPlan), Result<Vec<TableMapping>>)| {
         let jdbc = plan
             .jdbc
             .as_ref()
@@ -146,7 +148,7 @@ fn feeds(compiled: &Compiled, diagnostics: &mut Diagnostics) -> Vec<Vec<Feed>> {
         let options = jdbc
             .map(|jdbc| Options::read(values, &sink.id, jdbc))
             .transpose();
-        options.and(feeds).unwrap_or_else(|error| {
+        options.and(mappings).unwrap_or_else(|error| {
             let query = job
                 .spans
                 .get(&format!("{}.query", sink.id))

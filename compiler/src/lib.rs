@@ -18,13 +18,13 @@ pub mod diagnostics;
 pub mod dialect;
 #[doc(hidden)]
 pub mod emit;
+mod endpoints;
 #[doc(hidden)]
 pub mod job;
 #[doc(hidden)]
 pub mod language;
 #[doc(hidden)]
 pub mod linked;
-mod places;
 mod planner;
 #[doc(hidden)]
 pub mod report;

@@ -14,12 +14,12 @@ use crate::samples::{DECIMAL, cell, config, dates, shown, timestamps};
 /// The value reads back from each format. MySQL is sent text, which it does not send back.
 macro_rules! reads_back {
     ($function:ident, $value:expr, $($format:ident),+) => {$(
-        let written = cell($value, $format::write::$function);
+        let written = cell($value, $format::encode::$function);
         let read = reads_back!(@read $format, $function, &written);
         prop_assert_eq!(format!("{read:?}"), format!("{:?}", Ok::<_, Unfit>($value)));
     )+};
-    (@read mysql, $function:ident, $cell:expr) => { text::read::$function($cell) };
-    (@read $format:ident, $function:ident, $cell:expr) => { $format::read::$function($cell) };
+    (@read mysql, $function:ident, $cell:expr) => { text::decode::$function($cell) };
+    (@read $format:ident, $function:ident, $cell:expr) => { $format::decode::$function($cell) };
 }
 
 #[test]
@@ -53,7 +53,7 @@ fn each_day_of_the_calendar_follows_the_one_before() {
 fn postgres_refuses_a_nul_wherever_it_is() {
     for (before, after) in (0..26).flat_map(|before| (0..26).map(move |after| (before, after))) {
         let around = |middle| format!("{}{middle}{}", "\u{1}".repeat(before), "a".repeat(after));
-        let is_taken = |middle| postgres::write::text(&around(middle), &mut Vec::new()).is_ok();
+        let is_taken = |middle| postgres::encode::text(&around(middle), &mut Vec::new()).is_ok();
         assert!(!is_taken('\0') && is_taken('\u{80}'), "{before}, {after}");
     }
 }
@@ -80,12 +80,12 @@ proptest! {
     fn floats_read_back_or_are_refused(single in prop::num::f32::ANY, double in prop::num::f64::ANY) {
         reads_back!(f32, single, text, postgres);
         reads_back!(f64, double, text, postgres);
-        prop_assert_eq!(sqlite::write::f64(double, &mut Vec::new()).is_err(), double.is_nan());
-        prop_assert_eq!(mysql::write::f64(double, &mut Vec::new()).is_ok(), double.is_finite());
+        prop_assert_eq!(sqlite::encode::f64(double, &mut Vec::new()).is_err(), double.is_nan());
+        prop_assert_eq!(mysql::encode::f64(double, &mut Vec::new()).is_ok(), double.is_finite());
         prop_assume!(single.is_finite() && double.is_finite());
         reads_back!(f64, double, mysql, sqlite);
         // MySQL reads a double, and rounds that.
-        let as_read = text::read::f64(&cell(single, mysql::write::f32)).unwrap();
+        let as_read = text::decode::f64(&cell(single, mysql::encode::f32)).unwrap();
         prop_assert_eq!((as_read as f32).to_bits(), single.to_bits());
     }
 
@@ -108,7 +108,7 @@ proptest! {
         if (1..=9999).contains(&moment.date.year) {
             reads_back!(timestamp, moment, mysql);
         } else {
-            prop_assert!(mysql::write::timestamp(moment, &mut Vec::new()).is_err());
+            prop_assert!(mysql::encode::timestamp(moment, &mut Vec::new()).is_err());
         }
     }
 
@@ -116,11 +116,11 @@ proptest! {
     fn decimals_keep_every_digit(digits in DECIMAL, unsigned: u64) {
         let value = Decimal::parse(digits.as_bytes()).unwrap();
         reads_back!(decimal, value, text, mysql, sqlite);
-        let packed = cell(value, postgres::write::decimal);
-        let read = postgres::read::decimal(&packed).unwrap();
-        prop_assert_eq!(shown(read, text::write::decimal), digits);
-        let packed = cell(unsigned, postgres::write::u64);
-        let read = shown(postgres::read::decimal(&packed).unwrap(), text::write::decimal);
+        let packed = cell(value, postgres::encode::decimal);
+        let read = postgres::decode::decimal(&packed).unwrap();
+        prop_assert_eq!(shown(read, text::encode::decimal), digits);
+        let packed = cell(unsigned, postgres::encode::u64);
+        let read = shown(postgres::decode::decimal(&packed).unwrap(), text::encode::decimal);
         prop_assert_eq!(read.parse(), Ok(unsigned));
     }
 
@@ -131,9 +131,9 @@ proptest! {
             let (whole, fraction) = digits.split_at(digits.len() - usize::from(scale));
             let expected = format!("{}{whole}.{fraction}", if units < 0 { "-" } else { "" });
             let value = Decimal::Scaled { units, scale };
-            let packed = cell(value, postgres::write::decimal);
-            for own in [value, postgres::read::decimal(&packed).unwrap()] {
-                prop_assert_eq!(shown(own, text::write::decimal), expected.trim_end_matches('.'));
+            let packed = cell(value, postgres::encode::decimal);
+            for own in [value, postgres::decode::decimal(&packed).unwrap()] {
+                prop_assert_eq!(shown(own, text::encode::decimal), expected.trim_end_matches('.'));
             }
         }
     }
@@ -142,15 +142,15 @@ proptest! {
     fn bits_pass_from_mysql_to_postgres(value: u64, length in 1..=64_usize) {
         let value = value >> (64 - length);
         let read = [&[length as u8], &value.to_be_bytes()[8 - length.div_ceil(8)..]].concat();
-        let written = cell(mysql::read::bits(&read).unwrap(), postgres::write::bits);
-        let bits: Bits<'_> = postgres::read::bits(&written).unwrap();
-        prop_assert_eq!(shown(bits, text::write::bits), format!("{value:0length$b}"));
+        let written = cell(mysql::decode::bits(&read).unwrap(), postgres::encode::bits);
+        let bits: Bits<'_> = postgres::decode::bits(&written).unwrap();
+        prop_assert_eq!(shown(bits, text::encode::bits), format!("{value:0length$b}"));
     }
 
     #[test]
     fn an_array_becomes_the_same_json(elements in prop::collection::vec(prop::option::of(r#"NULL|[a-z{},"\\ é\n]*"#), 0..5)) {
         let array = Array { literal: &literal(elements.clone()), element: Element::Text };
-        let json = cell(array, text::write::array);
+        let json = cell(array, text::encode::array);
         prop_assert_eq!(serde_json::from_slice::<Vec<Option<String>>>(&json).unwrap(), elements);
     }
 
@@ -175,8 +175,8 @@ proptest! {
     fn a_damaged_cell_is_refused_or_read_whole(bytes in prop::collection::vec(any::<u8>(), 0..20)) {
         macro_rules! rewrites {
             ($format:ident: $($function:ident),+) => {$(
-                if let Ok(value) = $format::read::$function(&bytes) {
-                    prop_assert!(text::write::$function(value, &mut Vec::new()).is_ok());
+                if let Ok(value) = $format::decode::$function(&bytes) {
+                    prop_assert!(text::encode::$function(value, &mut Vec::new()).is_ok());
                 }
             )+};
         }

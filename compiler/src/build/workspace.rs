@@ -11,20 +11,20 @@ use crate::emit::JobCrate;
 
 /// Links into this repository. `cargo package` follows them, but would drop a folder with a
 /// `Cargo.toml`, so the manifests go by another name.
-static CARRIED: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/carried");
+static EMBEDDED: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/embedded_runtime");
 
 pub type Files = BTreeMap<PathBuf, Vec<u8>>;
 
 pub fn files(job: &JobCrate, package: &str) -> Result<Files> {
-    let carried = |name: &str| {
-        CARRIED
+    let embedded = |name: &str| {
+        EMBEDDED
             .get_file(name)
             .and_then(|file| file.contents_utf8())
             .unwrap_or_default()
     };
     let mut own = job.files(package)?;
-    own.insert("Cargo.lock".to_owned(), carried("lock.toml").to_owned());
-    let shared = workspace_tables(carried("workspace.toml")).map_err(Error::failed)?;
+    own.insert("Cargo.lock".to_owned(), embedded("lock.toml").to_owned());
+    let shared = workspace_tables(embedded("workspace.toml")).map_err(Error::failed)?;
     *own.entry("Cargo.toml".to_owned()).or_default() +=
         &format!("\n{shared}\n{}", include_str!("profile.toml"));
     let mut files: Files = own
@@ -37,7 +37,7 @@ pub fn files(job: &JobCrate, package: &str) -> Result<Files> {
         .map(String::as_str)
         .chain(["core", "socket"])
     {
-        CARRIED
+        EMBEDDED
             .get_dir(format!("runtime/{name}"))
             .into_iter()
             .for_each(|folder| add(folder, &mut files));
@@ -106,7 +106,7 @@ fn remove_others(files: &Files, root: &Path, folder: &Path) -> std::io::Result<(
 pub fn export(job: &JobCrate, package: &str, root: &Path) -> Result<()> {
     let is_empty = fs::read_dir(root).map_or(true, |mut entries| entries.next().is_none());
     if !is_empty && !root.join("src/plan.json").exists() {
-        return Err(Error::mistake(format!(
+        return Err(Error::config(format!(
             "{} holds other files; give a new folder, or one that sinkc emitted",
             root.display()
         )));

@@ -3,7 +3,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use sinkc_runtime::capture::Wanted;
+use sinkc_runtime::cdc::TableFilter;
 use sinkc_runtime::checkpoint::record::LogState;
 use sinkc_runtime::connector::Connection;
 use sinkc_runtime::schema::{Table, TableName};
@@ -12,7 +12,7 @@ use sinkc_runtime::{Error, Result};
 use crate::diagnostics::nearest;
 
 pub async fn describe(
-    wanted: &Wanted,
+    wanted: &TableFilter,
     stored: Option<&LogState>,
     connection: &mut dyn Connection,
 ) -> Result<Vec<Table>> {
@@ -53,9 +53,9 @@ pub async fn describe(
         }
     }
     match &wanted.pattern {
-        _ if !missing.is_empty() => Err(Error::mistake(missing.join("\n"))),
+        _ if !missing.is_empty() => Err(Error::config(missing.join("\n"))),
         Some(pattern) if tables.is_empty() => {
-            Err(Error::mistake(format!("no table matches `{pattern}`")))
+            Err(Error::config(format!("no table matches `{pattern}`")))
         }
         _ => Ok(tables.into_values().collect()),
     }

@@ -41,7 +41,7 @@ pub fn describe(own: &FileTable, values: &Values) -> Result<Table> {
     let found = files::list(&settings)?;
     match found.first() {
         None if lacks_columns => {
-            return Err(Error::mistake(format!(
+            return Err(Error::config(format!(
                 "{} has no file to take the columns from",
                 settings.required("path")?
             )));
@@ -52,7 +52,7 @@ pub fn describe(own: &FileTable, values: &Values) -> Result<Table> {
         Some(file) if lacks_columns => {
             let options = sinkc_file::sample(file, own.format, &settings)
                 .map_err(|error| error.within(file))?;
-            return Err(Error::mistake(format!(
+            return Err(Error::config(format!(
                 "LocalFile needs `schema`. This fits the first rows of {file}; check it, and paste it into the source:\n\n{options}"
             )));
         }

@@ -1,10 +1,10 @@
 //! Asks the sources.
 
-use sinkc_runtime::capture::Capture;
+use sinkc_runtime::cdc::Capture;
 use sinkc_runtime::checkpoint::record::Logs;
 use sinkc_runtime::connector::{Connection, Purpose};
 use sinkc_runtime::endpoint::Endpoint;
-use sinkc_runtime::error::Class;
+use sinkc_runtime::error::ErrorKind;
 use sinkc_runtime::schema::Table;
 use sinkc_runtime::settings::{Scope, Values};
 use sinkc_runtime::source::{Selection, matching_tables};
@@ -12,8 +12,8 @@ use sinkc_runtime::sql::Syntax;
 use sinkc_runtime::{Error, Result};
 
 use super::{Schemas, captured, files};
+use crate::endpoints::as_source;
 use crate::job::{Job, SourceKind};
-use crate::places::as_source;
 use crate::planner::Dialects;
 
 /// Reports all the tables that cannot be described, not only the first.
@@ -57,7 +57,7 @@ pub async fn read(
             .await
             {
                 Ok(tables) => drop(schemas.tables.insert(selection.scope.clone(), tables)),
-                Err(error) if error.class == Class::Disconnected => {
+                Err(error) if error.kind == ErrorKind::Disconnected => {
                     return Err(error.within(&source.id));
                 }
                 Err(error) => failures.push(error.within(&source.id)),

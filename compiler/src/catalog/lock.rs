@@ -18,7 +18,7 @@ pub fn text(schemas: &Schemas) -> Result<String> {
 
 pub fn parse(text: &str) -> Result<Schemas> {
     let damaged = |error: toml::de::Error| {
-        Error::mistake(format_args!(
+        Error::config(format_args!(
             "it is no lock file: {}",
             error.to_string().trim_end()
         ))
@@ -29,15 +29,15 @@ pub fn parse(text: &str) -> Result<Schemas> {
         .and_then(|format| format.as_integer())
     {
         Some(FORMAT) => document.try_into().map_err(damaged),
-        Some(format) => Err(Error::mistake(format!(
+        Some(format) => Err(Error::config(format!(
             "it has format {format}, and this sinkc reads format {FORMAT}"
         ))),
-        None => Err(Error::mistake("it is no lock file: it has no `format`")),
+        None => Err(Error::config("it is no lock file: it has no `format`")),
     }
 }
 
 pub fn read(path: &Path) -> Result<Schemas> {
-    let unreadable = |error| Error::mistake(format_args!("{error}; `sinkc lock` writes it"));
+    let unreadable = |error| Error::config(format_args!("{error}; `sinkc lock` writes it"));
     let schemas = std::fs::read_to_string(path)
         .map_err(unreadable)
         .and_then(|text| parse(&text));

@@ -3,10 +3,10 @@
 use std::rc::Rc;
 
 use serde_json::{Value, json};
-use sinkc_runtime::checkpoint::{Places, roles};
-use sinkc_runtime::error::Class;
+use sinkc_runtime::checkpoint::{JobEndpoints, commit_modes};
+use sinkc_runtime::error::ErrorKind;
 use sinkc_runtime::files::Files;
-use sinkc_runtime::sink::{Start, Survey};
+use sinkc_runtime::sink::{Preflight, Start};
 use sinkc_runtime::{Error, Result, log, source};
 
 use super::arguments::{Format, Job, Jobs};
@@ -15,7 +15,7 @@ use super::output::print;
 use crate::catalog::files;
 use crate::compile::Compiled;
 use crate::diagnostics::Diagnostics;
-use crate::{job, places, report};
+use crate::{endpoints, job, report};
 
 pub async fn check(jobs: Jobs, is_locked: bool, format: Format) -> Result<u8> {
     let found = jobs.find()?;
@@ -81,24 +81,24 @@ async fn as_json(call: &Job, is_locked: bool) -> Value {
 
 /// With a lock, it is a gate that needs no credentials, so a refused login is no failure.
 fn is_out_of_reach(error: &Error, is_locked: bool) -> bool {
-    matches!(error.class, Class::Disconnected | Class::NoDriver)
+    matches!(error.kind, ErrorKind::Disconnected | ErrorKind::NoDriver)
         || is_locked && error.message.contains("connecting to")
 }
 
 async fn look_at_servers(mut compiled: Compiled, is_locked: bool) -> Result<()> {
-    let feeds = std::mem::take(&mut compiled.feeds);
+    let mappings = std::mem::take(&mut compiled.mappings);
     let (plan, values) = (&compiled.planned.plan, &compiled.values);
     compiled.unbound.values().for_each(log::warn);
-    let places = places::of(&compiled.job, &compiled.dialects, values, None)?;
+    let endpoints = endpoints::of(&compiled.job, &compiled.dialects, values, None)?;
     look_at_files(&compiled)?;
-    look_at_logs(&compiled, &places, is_locked).await?;
+    look_at_logs(&compiled, &endpoints, is_locked).await?;
     let readers = plan
         .sources
         .iter()
         .filter_map(|plan| source::parallelism(values, plan).ok());
     let readers = readers.max().unwrap_or(1);
-    let mut surveys = Vec::new();
-    for (sink, feeds) in plan.sinks.iter().zip(feeds) {
+    let mut preflights = Vec::new();
+    for (sink, mappings) in plan.sinks.iter().zip(mappings) {
         let (id, Some(jdbc)) = (&sink.id, &sink.jdbc) else {
             continue;
         };
@@ -107,18 +107,18 @@ async fn look_at_servers(mut compiled: Compiled, is_locked: bool) -> Result<()> 
             continue;
         }
         let connector = compiled.dialects[id].connector();
-        match Survey::of_sink(values, id, jdbc, connector, feeds, &Start::Alone).await {
+        match Preflight::of_sink(values, id, jdbc, connector, mappings, &Start::Alone).await {
             Err(error) if is_out_of_reach(&error, is_locked) => log::warn(format_args!(
                 "the targets of {id} were not looked at: {error}"
             )),
-            found => surveys.extend(found.map_err(|error| error.within(id))?),
+            found => preflights.extend(found.map_err(|error| error.within(id))?),
         }
     }
-    surveys
+    preflights
         .iter()
-        .flat_map(|survey| &survey.warnings)
+        .flat_map(|preflight| &preflight.warnings)
         .for_each(log::warn);
-    roles::assign(&places, &mut surveys, readers).await
+    commit_modes::assign(&endpoints, &mut preflights, readers).await
 }
 
 fn look_at_files(compiled: &Compiled) -> Result<()> {
@@ -138,9 +138,13 @@ fn look_at_files(compiled: &Compiled) -> Result<()> {
     Ok(())
 }
 
-async fn look_at_logs(compiled: &Compiled, places: &Places, is_locked: bool) -> Result<()> {
+async fn look_at_logs(
+    compiled: &Compiled,
+    endpoints: &JobEndpoints,
+    is_locked: bool,
+) -> Result<()> {
     let plan = &compiled.planned.plan;
-    for capture in places.captures.iter().cloned() {
+    for capture in endpoints.captures.iter().cloned() {
         let id = capture.id.clone();
         if !compiled.is_bound(&id) {
             log::warn(format_args!("the log of {id} was not looked at"));

@@ -5,7 +5,7 @@ use std::fs::File;
 use std::io::Write;
 
 use percent_encoding::percent_decode_str;
-use sinkc_runtime::checkpoint::ledger;
+use sinkc_runtime::checkpoint::store;
 use sinkc_runtime::connector::Purpose;
 use sinkc_runtime::endpoint::Endpoint;
 use sinkc_runtime::link::Remote;
@@ -17,7 +17,7 @@ use super::arguments::Init;
 use super::output::{print, written};
 use crate::diagnostics::secrets::url::{Place, secrets};
 use crate::dialect::{self, Dialect};
-use crate::places::as_source;
+use crate::endpoints::as_source;
 
 /// A database, with its login apart from its URL.
 struct Side {
@@ -39,7 +39,7 @@ impl Side {
             .replacen("jdbc:postgres:", "jdbc:postgresql:", 1)
             .replacen("sqlite://", "sqlite:", 1);
         let unknown = || {
-            Error::mistake(
+            Error::config(
                 "a URL starts with a database that sinkc knows, as postgres://, mysql:// and jdbc:sqlite: do",
             )
         };
@@ -58,7 +58,7 @@ impl Side {
                     key.start..(secret.value.end + 1).min(url.len()),
                 ),
                 _ => {
-                    return Err(Error::mistake(format!(
+                    return Err(Error::config(format!(
                         "take the secret out of the URL, and give the password in {variable}"
                     )));
                 }
@@ -147,7 +147,7 @@ pub async fn init(call: Init) -> Result<()> {
         _ if source.dialect.source().profile.is_some()
             || source.dialect.connector().name() == "sqlite" =>
         {
-            return Err(Error::mistake(
+            return Err(Error::config(
                 "--stream needs PostgreSQL, MySQL or MariaDB as the source",
             ));
         }
@@ -184,7 +184,7 @@ pub async fn init(call: Init) -> Result<()> {
         .map(|_| "${database_name}".to_owned()));
     match own.filter(|_| has_databases) {
         Some(database) => writing.push(format!("database = {}", quoted(&database))),
-        None if has_databases => return Err(Error::mistake("the sink's URL must name a database")),
+        None if has_databases => return Err(Error::config("the sink's URL must name a database")),
         None => {}
     }
     let has_one_home = !has_databases || to.database_name().is_some();
@@ -209,7 +209,7 @@ pub async fn init(call: Init) -> Result<()> {
             "${database_name}_${table_name}"
         }
         false => {
-            return Err(Error::mistake(
+            return Err(Error::config(
                 "some tables differ only in their case. Choose among them with --table",
             ));
         }
@@ -249,7 +249,7 @@ async fn tables(source: &Remote, chosen: &[String]) -> Result<Vec<TableName>> {
         .database_name()
         .filter(|_| source.database.syntax.names_database);
     tables.retain(|name| {
-        name.table != ledger::TABLE && (database.is_none() || name.database == database)
+        name.table != store::TABLE && (database.is_none() || name.database == database)
     });
     tables.sort();
     let is_it = |name: &TableName, path: &String| {
@@ -260,14 +260,14 @@ async fn tables(source: &Remote, chosen: &[String]) -> Result<Vec<TableName>> {
         .find(|path| !tables.iter().any(|name| is_it(name, path)))
     {
         let names = Vec::from_iter(tables.iter().map(ToString::to_string));
-        return Err(Error::mistake(format!(
+        return Err(Error::config(format!(
             "the source has no table {path}, only {}",
             crate::diagnostics::listed(names.iter().map(String::as_str))
         )));
     }
     tables.retain(|name| chosen.is_empty() || chosen.iter().any(|path| is_it(name, path)));
     match tables.is_empty() {
-        true => Err(Error::mistake(
+        true => Err(Error::config(
             "the source has no table that this user can see",
         )),
         false => Ok(tables),

@@ -98,7 +98,7 @@ fn binary(planned: &Planned, build: Build) -> Result<Option<PathBuf>> {
         });
     match (build, &computed) {
         (Build::Never, Some(why)) => {
-            return Err(Error::mistake(format!("{why}. Leave --no-build out")));
+            return Err(Error::config(format!("{why}. Leave --no-build out")));
         }
         (Build::Never | Build::IfNeeded, None) => return Ok(None),
         _ => {}

@@ -3,7 +3,7 @@
 use std::io::IsTerminal;
 use std::rc::Rc;
 
-use sinkc_runtime::checkpoint::{Places, RunChoice, RunFlags};
+use sinkc_runtime::checkpoint::{JobEndpoints, RunChoice, RunFlags};
 use sinkc_runtime::settings::{Values, Variables};
 use sinkc_runtime::{Error, Result, log};
 
@@ -12,7 +12,7 @@ use crate::catalog::lock;
 use crate::compile::{self, Compiled, Request};
 use crate::diagnostics::Diagnostics;
 use crate::job::{self, Job};
-use crate::{places, planner};
+use crate::{endpoints, planner};
 
 pub struct Loaded<'a> {
     pub job: Rc<Job>,
@@ -47,7 +47,7 @@ impl<'a> Loaded<'a> {
     }
 
     /// Finds where the job keeps its runs, without reading its sources.
-    pub fn places(mut self, flags: RunFlags) -> Result<(Places, RunChoice)> {
+    pub fn endpoints(mut self, flags: RunFlags) -> Result<(JobEndpoints, RunChoice)> {
         let job = &*self.job;
         let choice = RunChoice::new(flags, &job.settings, &job.variables)?;
         let values =
@@ -57,7 +57,7 @@ impl<'a> Loaded<'a> {
         let dialects = planner::dialects(job, keeps_state, &values, None, &mut self.diagnostics);
         let dialects = conclude(Ok(dialects), &self.call.file, &mut self.diagnostics)?;
         Ok((
-            places::of(job, &dialects, &values, choice.state.as_deref())?,
+            endpoints::of(job, &dialects, &values, choice.state.as_deref())?,
             choice,
         ))
     }
@@ -88,7 +88,7 @@ pub async fn compile(job: &arguments::Job, is_locked: bool) -> Result<Compiled> 
 
 pub fn variables(file: &JobFile) -> Result<Variables> {
     let given = Variables::parse(file.variables.iter().map(String::as_str));
-    Ok(given.map_err(Error::mistake)?.with_process_environment())
+    Ok(given.map_err(Error::config)?.with_process_environment())
 }
 
 /// Shows the diagnostics, whatever the outcome.
@@ -103,5 +103,5 @@ pub fn conclude<T>(
     if !report.is_empty() {
         log::info(report);
     }
-    outcome?.ok_or_else(|| Error::mistake(format_args!("{} has mistakes", file.path.display())))
+    outcome?.ok_or_else(|| Error::config(format_args!("{} has mistakes", file.path.display())))
 }

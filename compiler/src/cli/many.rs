@@ -25,7 +25,7 @@ impl Jobs {
     pub fn find(self) -> Result<Found> {
         let is_single = matches!(&self.paths[..], [path] if !path.is_dir());
         if self.paths.is_empty() || self.options.lock.is_some() && !is_single {
-            return Err(Error::mistake(
+            return Err(Error::config(
                 "name one job, or without --lock several jobs or a folder",
             ));
         }
@@ -46,14 +46,14 @@ impl Jobs {
                 paths.len(),
             );
             for entry in entries {
-                let found = entry.map_err(Error::mistake)?.into_path();
+                let found = entry.map_err(Error::config)?.into_path();
                 paths.extend(
                     (found.extension().is_some_and(|own| own == "conf") && found.is_file())
                         .then_some(found),
                 );
             }
             if paths.len() == before {
-                return Err(Error::mistake(format!(
+                return Err(Error::config(format!(
                     "{} has no .conf file",
                     path.display()
                 )));
@@ -98,7 +98,7 @@ impl Found {
 
 fn spare_job(job: &Job, path: PathBuf) -> Result<PathBuf> {
     match path == job.file.path {
-        true => Err(Error::mistake(format!(
+        true => Err(Error::config(format!(
             "{} would overwrite the job",
             path.display()
         ))),
@@ -118,7 +118,7 @@ pub async fn sql(
     }
     let found = jobs.find()?;
     if matches!(check, Some(Some(_))) && !found.is_single {
-        return Err(Error::mistake(
+        return Err(Error::config(
             "--check FILE is for one job. For several, put --check after them",
         ));
     }
@@ -159,7 +159,7 @@ pub async fn build(jobs: Jobs, is_locked: bool, output: &Path, triple: Option<&s
     let (found, mut names) = (jobs.find()?, BTreeSet::new());
     let name = |job: &Job| job.file.path.file_stem().unwrap_or_default().to_owned();
     if let Some(twin) = found.jobs.iter().find(|job| !names.insert(name(job))) {
-        return Err(Error::mistake(format!(
+        return Err(Error::config(format!(
             "two binaries would be named {}",
             name(twin).display()
         )));

@@ -14,7 +14,7 @@ use std::fs;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
-use sinkc_runtime::checkpoint::{Places, RunChoice, manage};
+use sinkc_runtime::checkpoint::{JobEndpoints, RunChoice, manage};
 use sinkc_runtime::{Error, Result, log};
 
 use crate::compile::Compiled;
@@ -77,12 +77,12 @@ async fn execute(command: Command) -> Result<u8> {
             print(&String::from_utf8_lossy(&script))?;
         }
         Command::Status(stored) => {
-            let (places, choice) = places(stored)?;
-            print(&manage::status(places, &choice).await?)?;
+            let (endpoints, choice) = endpoints(stored)?;
+            print(&manage::status(endpoints, &choice).await?)?;
         }
         Command::Reset { stored, all } => {
-            let (places, choice) = places(stored)?;
-            print(&manage::reset(places, Some(&choice).filter(|_| !all)).await?)?;
+            let (endpoints, choice) = endpoints(stored)?;
+            print(&manage::reset(endpoints, Some(&choice).filter(|_| !all)).await?)?;
         }
         Command::Config(file) => {
             let mut diagnostics = Diagnostics::default();
@@ -111,7 +111,7 @@ async fn execute(command: Command) -> Result<u8> {
 async fn write_deployment(call: Deploy) -> Result<()> {
     let compiled = compile(&call.source.job, call.source.locked).await?;
     if !call.source.job.overrides().is_empty() {
-        return Err(Error::mistake(
+        return Err(Error::config(
             "--set and --jars would not reach the deployment. Put them into the job",
         ));
     }
@@ -131,6 +131,6 @@ async fn write_deployment(call: Deploy) -> Result<()> {
     Ok(())
 }
 
-fn places(Stored { job, run }: Stored) -> Result<(Places, RunChoice)> {
-    Loaded::new(&job, false)?.places(run)
+fn endpoints(Stored { job, run }: Stored) -> Result<(JobEndpoints, RunChoice)> {
+    Loaded::new(&job, false)?.endpoints(run)
 }

@@ -22,7 +22,7 @@ pub fn written(path: &Path, outcome: std::io::Result<()>) -> Result<()> {
 /// Git may have changed the file's line ends, and an editor may have added a BOM.
 pub fn compare(path: &Path, current: &str) -> Result<()> {
     let saved =
-        fs::read_to_string(path).map_err(|error| Error::mistake(error).within(path.display()))?;
+        fs::read_to_string(path).map_err(|error| Error::config(error).within(path.display()))?;
     let [saved, current] =
         [&saved, current].map(|text| text.trim_start_matches('\u{feff}').replace("\r\n", "\n"));
     if saved == current {

@@ -5,7 +5,7 @@ use std::pin::pin;
 use std::time::{Duration, Instant};
 
 use sinkc_runtime::checkpoint::{RunChoice, RunFlags};
-use sinkc_runtime::error::Class;
+use sinkc_runtime::error::ErrorKind;
 use sinkc_runtime::monitor::{Metrics, Monitoring};
 use sinkc_runtime::{Error, Result, log, signalled};
 
@@ -76,7 +76,7 @@ async fn compile_and_run(
     let (mut stop, mut last, mut repeats) = (pin!(signalled()), None, 0);
     loop {
         let launch = match loaded.compile(Some(&run)).await {
-            Err(error) if error.class == Class::Disconnected && last.is_some() => {
+            Err(error) if error.kind == ErrorKind::Disconnected && last.is_some() => {
                 log::warn(format_args!("{error}; trying again"));
                 match tokio::time::timeout(PAUSE, &mut stop).await {
                     Ok(()) => return Err(error),
@@ -94,7 +94,7 @@ async fn compile_and_run(
         repeats = if is_repeat { repeats + 1 } else { 0 };
         if repeats == MOST_REPEATS {
             return Err(Error::new(
-                Class::SchemaChanged,
+                ErrorKind::SchemaChanged,
                 "compiling again has not helped",
             ));
         }

@@ -27,9 +27,9 @@ pub fn translate(arguments: Vec<OsString>) -> Result<Vec<OsString>> {
             attached
                 .map(OsString::from)
                 .or_else(|| rest.next())
-                .ok_or_else(|| Error::mistake(format!("{flag} needs a value")))
+                .ok_or_else(|| Error::config(format!("{flag} needs a value")))
         };
-        let explain = |why: &str| Err(Error::mistake(format!("{flag}: {why}")));
+        let explain = |why: &str| Err(Error::config(format!("{flag}: {why}")));
         match flag {
             "-c" | "--config" => call.push(value()?),
             "-i" | "--variable" | "--set" | "--lock" | "--run-id" | "--state" | "--shard"
@@ -82,7 +82,7 @@ pub fn translate(arguments: Vec<OsString>) -> Result<Vec<OsString>> {
             }
             // It may be the rest of a secret.
             _ => {
-                return Err(Error::mistake(
+                return Err(Error::config(
                     "an argument follows no flag; put a value that has spaces in quotes",
                 ));
             }

@@ -47,7 +47,7 @@ impl Needs {
                     // Only -i reaches a variable in quotes, so the whole setting comes from the environment.
                     (None, _) if is_hidden => _ = environment.insert(environment_name(key)),
                     (None, _) => {
-                        return Err(Error::mistake(format!("the deployment needs -i {name}=…")));
+                        return Err(Error::config(format!("the deployment needs -i {name}=…")));
                     }
                 }
             }

@@ -2,7 +2,7 @@
 
 use super::Dialect;
 use super::databases::{ALL, oceanbase, postgres};
-use super::product::STANDARD;
+use super::spec::STANDARD;
 use crate::diagnostics::{Diagnostics, Span, listed};
 use crate::job::DatabaseHints;
 

@@ -1,21 +1,21 @@
 //! What differs between databases, as data: statements, column types and error codes.
 
-mod blueprint;
 mod choice;
 mod databases;
 mod mysql;
 mod postgres;
-mod product;
+mod spec;
 mod sqlite;
+mod table_spec;
 
 use sinkc_runtime::connector::Connector;
 use sinkc_runtime::plan::{Database, Definition, Statements};
 use sinkc_runtime::schema::{Column, Type};
 use sinkc_runtime::sql::Template;
 
-pub use blueprint::Blueprint;
 pub use choice::{all, choose, of_url};
-pub use product::Product;
+pub use spec::DialectSpec;
+pub use table_spec::TableSpec;
 
 pub trait Dialect: Sync {
     /// As a lock file records it.
@@ -34,7 +34,7 @@ pub trait Dialect: Sync {
     fn connector(&self) -> &'static dyn Connector;
 
     /// The same database, reached through its JDBC driver.
-    fn over_jdbc(&self) -> Option<Product> {
+    fn over_jdbc(&self) -> Option<DialectSpec> {
         None
     }
 
@@ -65,7 +65,7 @@ pub trait Dialect: Sync {
         "?".to_owned()
     }
 
-    fn design(&self, blueprint: &mut Blueprint<'_>) -> Design;
+    fn design(&self, spec: &mut TableSpec<'_>) -> Design;
 }
 
 /// A table to create.
@@ -93,7 +93,7 @@ fn alter_table(clauses: &str) -> Template {
 }
 
 /// `sinkc_checkpoints`. `text` is the type of a text of any length.
-fn ledger_table(text: &str, options: &str) -> Template {
+fn checkpoint_table(text: &str, options: &str) -> Template {
     let state = format!("state {text} NOT NULL");
     let lines = [
         "id varchar(64) NOT NULL PRIMARY KEY",

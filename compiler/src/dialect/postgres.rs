@@ -7,11 +7,11 @@ use sinkc_runtime::plan::{
 use sinkc_runtime::schema::{Column, Digits, Length, Type, UserType};
 use sinkc_runtime::sql::{Syntax, Template};
 
-use super::blueprint::{Filler, index_columns};
 use super::databases::postgres::{OVER_JDBC, without_upsert};
-use super::product::{Jar, Product};
+use super::spec::{DialectSpec, Jar};
+use super::table_spec::{Filler, index_columns};
 use super::{
-    Blueprint, Design, Dialect, alter_table, create_table, error_table, ledger_table, strings,
+    Design, Dialect, TableSpec, alter_table, checkpoint_table, create_table, error_table, strings,
 };
 
 const SYNTAX: Syntax = Syntax::POSTGRES;
@@ -49,8 +49,8 @@ impl Dialect for Postgres {
         self.evidence
     }
 
-    fn over_jdbc(&self) -> Option<Product> {
-        Some(Product {
+    fn over_jdbc(&self) -> Option<DialectSpec> {
+        Some(DialectSpec {
             name: self.name,
             evidence: self.evidence.unwrap_or(OVER_JDBC.evidence),
             jar: self.jar,
@@ -85,7 +85,7 @@ impl Dialect for Postgres {
                 unfit: "22* 23* 44000 54000 P0001".to_owned(),
             },
             limit_lock_waits: Some("SET lock_timeout = '5s'".to_owned()),
-            create_ledger: Some(ledger_table("text", "")),
+            create_checkpoint_table: Some(checkpoint_table("text", "")),
             commits: self.commits,
             has_locks: true,
             profile: None,
@@ -159,24 +159,24 @@ impl Dialect for Postgres {
         format!("unnest(${})", column + 1)
     }
 
-    fn design(&self, blueprint: &mut Blueprint<'_>) -> Design {
-        let table = blueprint.table;
+    fn design(&self, spec: &mut TableSpec<'_>) -> Design {
+        let table = spec.table;
         let mut design = Design {
-            keys: self.keys(blueprint),
+            keys: self.keys(spec),
             ..Design::default()
         };
         let (mut lines, mut comments) = (Vec::new(), Vec::new());
-        let user_types = table.user_types.iter().filter(|_| blueprint.is_kin(self));
+        let user_types = table.user_types.iter().filter(|_| spec.is_kin(self));
         let user_types: Vec<_> = user_types.map(create_type).collect();
-        for (at, (column, ty)) in blueprint.columns().enumerate() {
+        for (at, (column, ty)) in spec.columns().enumerate() {
             let name = SYNTAX.name(&column.name);
-            let ty_sql = self.column_type(blueprint, column, ty);
-            let required = if blueprint.is_required(column) {
+            let ty_sql = self.column_type(spec, column, ty);
+            let required = if spec.is_required(column) {
                 " NOT NULL"
             } else {
                 ""
             };
-            let filler = blueprint.default(self, column, ty);
+            let filler = spec.default(self, column, ty);
             let default = filler
                 .as_ref()
                 .map(|filler| format!(" DEFAULT {}", default(filler)));
@@ -186,11 +186,11 @@ impl Dialect for Postgres {
             );
             let with_types = |clauses: &str| [&user_types[..], &[alter_table(clauses)]].concat();
             let (widen, retype) =
-                changes_of_type(column, &ty_sql, blueprint.is_required(column), default);
+                changes_of_type(column, &ty_sql, spec.is_required(column), default);
             design.definition.alterations.push(ColumnSql {
                 ty: ty_sql.clone(),
                 add: with_types(&format!("ADD COLUMN {line}")),
-                fills: blueprint.fills(column, ty, filler.as_ref(), true),
+                fills: spec.fills(column, ty, filler.as_ref(), true),
                 widen: vec![alter_table(&widen)],
                 retype: Some(with_types(&retype)),
             });
@@ -219,7 +219,7 @@ impl Dialect for Postgres {
                 .chain(comments),
         );
         let comment = comment_on("TABLE {table}", table.comment.as_deref());
-        if blueprint.creates_keys && !design.keys.is_empty() {
+        if spec.creates_keys && !design.keys.is_empty() {
             definition
                 .create
                 .push(comment_on("TABLE {table}", Some(KEYS_PENDING)));
@@ -243,8 +243,8 @@ impl Postgres {
         strings(&[&[formats, &off], self.session].concat())
     }
 
-    fn column_type(&self, blueprint: &mut Blueprint<'_>, column: &Column, ty: &Type) -> String {
-        let keeps_native = blueprint.keeps_native(self, column, ty);
+    fn column_type(&self, spec: &mut TableSpec<'_>, column: &Column, ty: &Type) -> String {
+        let keeps_native = spec.keeps_native(self, column, ty);
         let sql = if keeps_native {
             column.native.clone()
         } else {
@@ -255,7 +255,7 @@ impl Postgres {
             ("smallint", true) => return "smallserial".to_owned(),
             ("integer", true) => return "serial".to_owned(),
             ("bigint", true) => return "bigserial".to_owned(),
-            (_, true) => blueprint.leave_out("the auto-increment of", &column.name),
+            (_, true) => spec.leave_out("the auto-increment of", &column.name),
             (_, false) => {}
         }
         match column.collation.as_ref().filter(|_| keeps_native) {
@@ -265,10 +265,10 @@ impl Postgres {
     }
 
     /// Index names are shared by a whole schema, so the server picks them.
-    fn keys(&self, blueprint: &mut Blueprint<'_>) -> Vec<Template> {
-        let key = &blueprint.table.primary_key;
+    fn keys(&self, spec: &mut TableSpec<'_>) -> Vec<Template> {
+        let key = &spec.table.primary_key;
         let primary = alter_table(&format!("ADD PRIMARY KEY ({})", SYNTAX.names(key)));
-        let indexes = blueprint.indexes(self).into_iter().map(|index| {
+        let indexes = spec.indexes(self).into_iter().map(|index| {
             let plain = || index_columns(&SYNTAX, index, |_| String::new());
             let rest = index
                 .native

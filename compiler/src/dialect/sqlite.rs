@@ -5,8 +5,8 @@ use sinkc_runtime::plan::{Codes, ColumnSql, Commits, Database, Statements, Upser
 use sinkc_runtime::schema::{Column, Type};
 use sinkc_runtime::sql::{Syntax, Template};
 
-use super::blueprint::{Filler, index_columns};
-use super::{Blueprint, Design, Dialect, alter_table, create_table, error_table, ledger_table};
+use super::table_spec::{Filler, index_columns};
+use super::{Design, Dialect, TableSpec, alter_table, checkpoint_table, create_table, error_table};
 
 const SYNTAX: Syntax = Syntax::SQLITE;
 
@@ -33,7 +33,7 @@ impl Dialect for Sqlite {
                 unfit: "18 19 20".to_owned(),
             },
             limit_lock_waits: None,
-            create_ledger: Some(ledger_table("TEXT", "")),
+            create_checkpoint_table: Some(checkpoint_table("TEXT", "")),
             commits: Commits::OnePhase,
             has_locks: true,
             profile: None,
@@ -80,10 +80,10 @@ impl Dialect for Sqlite {
         format!("?{}", column + 1)
     }
 
-    fn design(&self, blueprint: &mut Blueprint<'_>) -> Design {
-        let (table, mut design, mut lines) = (blueprint.table, Design::default(), Vec::new());
-        for (column, ty) in blueprint.columns() {
-            let keeps_native = blueprint.keeps_native(self, column, ty);
+    fn design(&self, spec: &mut TableSpec<'_>) -> Design {
+        let (table, mut design, mut lines) = (spec.table, Design::default(), Vec::new());
+        for (column, ty) in spec.columns() {
+            let keeps_native = spec.keeps_native(self, column, ty);
             let ty_sql = if keeps_native {
                 column.native.as_str()
             } else {
@@ -97,8 +97,8 @@ impl Dialect for Sqlite {
                     .filter(|_| keeps_native)
                     .map(|name| format!("COLLATE {}", SYNTAX.name(name))),
             );
-            parts.extend(blueprint.is_required(column).then(|| "NOT NULL".to_owned()));
-            let filler = blueprint.default(self, column, ty);
+            parts.extend(spec.is_required(column).then(|| "NOT NULL".to_owned()));
+            let filler = spec.default(self, column, ty);
             parts.extend(
                 filler
                     .as_ref()
@@ -112,10 +112,8 @@ impl Dialect for Sqlite {
             design.definition.alterations.push(ColumnSql {
                 ty: ty_sql.to_owned(),
                 add: vec![alter_table(&format!("ADD COLUMN {line}"))],
-                fills: blueprint.fills(column, ty, filler.as_ref(), false),
-                widen: Vec::from_iter(
-                    (!blueprint.is_required(column)).then(|| alter_table(&nulls)),
-                ),
+                fills: spec.fills(column, ty, filler.as_ref(), false),
+                widen: Vec::from_iter((!spec.is_required(column)).then(|| alter_table(&nulls))),
                 retype: None,
             });
             lines.push(line);
@@ -125,11 +123,11 @@ impl Dialect for Sqlite {
                 && !(table.primary_key == [column.name.clone()]
                     && ty_sql.eq_ignore_ascii_case("integer"))
             {
-                blueprint.leave_out("the auto-increment of", &column.name);
+                spec.leave_out("the auto-increment of", &column.name);
             }
         }
         if table.comment.is_some() || table.columns.iter().any(|column| column.comment.is_some()) {
-            blueprint.left_out.push("the comments".to_owned());
+            spec.left_out.push("the comments".to_owned());
         }
         let create_index = |unique: bool, name: &str, columns: &str| {
             let (unique, name) = (if unique { "UNIQUE " } else { "" }, Template::escape(name));
@@ -138,7 +136,7 @@ impl Dialect for Sqlite {
                 Template::escape(columns)
             ))
         };
-        for index in blueprint.indexes(self) {
+        for index in spec.indexes(self) {
             design.keys.push(create_index(
                 index.unique,
                 &index.name,
@@ -147,7 +145,7 @@ impl Dialect for Sqlite {
         }
         let key = Some(format!("({})", SYNTAX.names(&table.primary_key)))
             .filter(|_| !table.primary_key.is_empty());
-        if blueprint.creates_keys {
+        if spec.creates_keys {
             lines.extend(key.map(|key| format!("PRIMARY KEY {key}")));
             design.definition.create = [&[create_table(&lines, "")], &design.keys[..]].concat();
         } else {

@@ -39,15 +39,15 @@ impl Field {
         let function = format_ident!("{}", self.ty.reader());
         match self.is_passed {
             true => quote!(sql::Passed::read),
-            false => quote!(read::#function),
+            false => quote!(decode::#function),
         }
     }
 
     fn writer(&self, ty: &Type) -> TokenStream {
         let function = format_ident!("{}", ty.writer());
         match self.is_passed {
-            true => quote!(sql::Passed::or(write::#function)),
-            false => quote!(write::#function),
+            true => quote!(sql::Passed::or(encode::#function)),
+            false => quote!(encode::#function),
         }
     }
 }
@@ -124,7 +124,7 @@ impl Row {
         );
         let reads = self.fields.iter().map(Field::reader);
         let is_decoded = self.fields.iter().any(|field| !field.is_passed);
-        let import = is_decoded.then(|| quote!(use #format::read;));
+        let import = is_decoded.then(|| quote!(use #format::decode;));
         let row = if self.borrows() {
             quote!(Row<'a>)
         } else {
@@ -154,7 +154,7 @@ impl Row {
             quote!(fn blame(error: CellError) -> CellError { error.among(&[#(#columns),*]) });
         let method = quote! {
             fn #method(&self, op: Op, batch: &mut Batch) -> Result<(), CellError> {
-                use #format::write;
+                use #format::encode;
                 let mut cells = batch.begin_row(#width);
                 #(#writes)*
                 cells.finish(op);

@@ -283,13 +283,13 @@ fn computed(name: Ident, input: &Row, outputs: &[Output]) -> Result<Row> {
             quote!(#name: None,)
         });
     }
-    let [row, scope, carried] = [("row", &values), ("scope", &values), ("row", &copies)]
+    let [row, scope, embedded] = [("row", &values), ("scope", &values), ("row", &copies)]
         .map(|(name, code)| parameter(name, code));
     let (ty, lifetime) = (input.ty(own.borrows()), own.borrows().then(|| quote!('a)));
     own.methods.push(quote! {
         fn compute(#row: &#ty, #scope: &#lifetime sql::Scope<'_>) -> Result<Self, CellError> { Ok(Self { #values }) }
         /// For an old row of which the log has only the key.
-        fn carry(#carried: &#ty) -> Self { Self { #copies } }
+        fn carry(#embedded: &#ty) -> Self { Self { #copies } }
     });
     Ok(own)
 }

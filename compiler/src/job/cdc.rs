@@ -1,6 +1,6 @@
 //! What a MySQL-CDC or Postgres-CDC source captures.
 
-use sinkc_runtime::capture::Wanted;
+use sinkc_runtime::cdc::TableFilter;
 use sinkc_runtime::schema::TableName;
 use sinkc_runtime::source::parse_path;
 use sinkc_runtime::sql::Syntax;
@@ -59,7 +59,7 @@ fn source(
     for written in options.list("table-names").unwrap_or_default() {
         names.extend(table_name(loader, &written, syntax).filter(|name| !names.contains(name)));
     }
-    let wanted = Wanted {
+    let wanted = TableFilter {
         names,
         pattern: options.text("table-pattern").map(|text| text.value),
         database_pattern: options.text("database-pattern").map(|text| text.value),

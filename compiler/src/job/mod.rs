@@ -18,7 +18,7 @@ mod wiring;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
-use sinkc_runtime::capture::Wanted;
+use sinkc_runtime::cdc::TableFilter;
 use sinkc_runtime::fake::Fake;
 use sinkc_runtime::plan::Case;
 use sinkc_runtime::schema::{Table, TableName, Type};
@@ -112,7 +112,7 @@ pub struct CdcSource {
     pub hints: DatabaseHints,
     /// Where its tables are named.
     pub span: Span,
-    pub wanted: Wanted,
+    pub wanted: TableFilter,
     pub keys: Vec<KeyOverride>,
     pub column_list: Option<ColumnList>,
     pub is_endless: bool,

@@ -4,7 +4,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use sinkc_runtime::schema::{FieldType, Type};
 use sinkc_runtime::sink::{Check, FieldRule, Rules};
 use sinkc_runtime::value::Unfit;
-use sinkc_runtime::value::text::{read, write};
+use sinkc_runtime::value::text::{decode, encode};
 
 use super::branch::Branch;
 use super::flow::{check_path, is_named, tables_among};
@@ -104,7 +104,7 @@ fn is_of(ty: &Type, expected: &FieldType) -> bool {
 
 fn check(ValueRule { kind, value, .. }: &ValueRule, ty: &Type) -> Result<Check, Unfit> {
     let number = || match ty.is_number() {
-        true => read::f64(value.trim().as_bytes()).map(|_| value.trim().to_owned()),
+        true => decode::f64(value.trim().as_bytes()).map(|_| value.trim().to_owned()),
         false => Err(Unfit::new(format_args!(
             "{kind} needs a number, and the column has the type {}",
             type_name(ty)
@@ -132,19 +132,19 @@ fn check(ValueRule { kind, value, .. }: &ValueRule, ty: &Type) -> Result<Check, 
 fn canonical(value: &str, ty: &Type) -> Result<String, Unfit> {
     let (cell, mut out) = (value.as_bytes(), Vec::new());
     match (ty, Class::of(ty)) {
-        (Type::Instant { .. }, _) => write::instant(read::instant(cell)?, &mut out),
-        (Type::Uuid, _) => write::uuid(read::uuid(cell)?, &mut out),
-        (_, Class::Timestamp) => write::timestamp(read::timestamp(cell)?, &mut out),
-        (_, Class::Date) => write::date(read::date(cell)?, &mut out),
-        (_, Class::Time) => write::time(read::duration(cell)?, &mut out),
-        (_, Class::Bool) => write::bool(read::bool(cell)?, &mut out),
-        (_, Class::Bytes) => write::bytes(
+        (Type::Instant { .. }, _) => encode::instant(decode::instant(cell)?, &mut out),
+        (Type::Uuid, _) => encode::uuid(decode::uuid(cell)?, &mut out),
+        (_, Class::Timestamp) => encode::timestamp(decode::timestamp(cell)?, &mut out),
+        (_, Class::Date) => encode::date(decode::date(cell)?, &mut out),
+        (_, Class::Time) => encode::time(decode::duration(cell)?, &mut out),
+        (_, Class::Bool) => encode::bool(decode::bool(cell)?, &mut out),
+        (_, Class::Bytes) => encode::bytes(
             &BASE64_STANDARD
                 .decode(cell)
                 .map_err(|_| Unfit::not_a("base64", cell))?,
             &mut out,
         ),
-        _ => write::text(value, &mut out),
+        _ => encode::text(value, &mut out),
     }?;
     Ok(String::from_utf8_lossy(&out).into_owned())
 }

@@ -9,7 +9,7 @@ use super::branch::Branch;
 use super::tables::Upstream;
 use super::{Remarks, assert, key};
 use crate::diagnostics::Diagnostics;
-use crate::dialect::{Blueprint, Dialect};
+use crate::dialect::{Dialect, TableSpec};
 use crate::job::{JdbcSink, Sink, SinkKind};
 
 pub fn plan(
@@ -123,14 +123,14 @@ pub fn plan(
     if !options.runs_query {
         check_names(&table, dialect, upstream, diagnostics);
     }
-    let mut blueprint = Blueprint {
+    let mut spec = TableSpec {
         table: &table,
         types: &upstream.types,
         origin: upstream.dialect,
         creates_keys: options.create_index,
         left_out,
     };
-    let mut design = dialect.design(&mut blueprint);
+    let mut design = dialect.design(&mut spec);
     if !upstream.follows_schema {
         design.definition.alterations.clear();
     } else if design.definition.alterations.is_empty() && !options.runs_query {
@@ -155,7 +155,7 @@ pub fn plan(
         plan,
         Some(Remarks {
             types: design.types,
-            left_out: blueprint.left_out,
+            left_out: spec.left_out,
             keys: design.keys,
         }),
     )

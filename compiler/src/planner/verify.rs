@@ -6,7 +6,7 @@ use sinkc_runtime::connector::Description;
 use sinkc_runtime::plan::{Origin, SinkPlan, SourcePlan, TablePlan, TargetPlan};
 use sinkc_runtime::schema::Type;
 use sinkc_runtime::settings::Values;
-use sinkc_runtime::sink::{Feed, Start, Survey, bind};
+use sinkc_runtime::sink::{Preflight, Start, TableMapping, bind};
 use sinkc_runtime::value::Form;
 use sinkc_runtime::verify::{Pairing, Verification};
 use sinkc_runtime::{Error, Result, log};
@@ -17,7 +17,7 @@ use crate::compile::Compiled;
 use crate::dialect::Dialect;
 
 pub async fn plan(compiled: &mut Compiled, repairs: bool) -> Result<()> {
-    let surveys = look_at_targets(compiled).await?;
+    let preflights = look_at_targets(compiled).await?;
     let partial = Vec::from_iter(
         compiled
             .planned
@@ -71,27 +71,24 @@ pub async fn plan(compiled: &mut Compiled, repairs: bool) -> Result<()> {
         planned.flows[table].ends.resize(targets.len(), end);
         (table, place)
     };
-    for survey in &surveys {
-        let (destination, dialect) = (
-            &survey.destination,
-            compiled.dialects[&survey.destination.id],
-        );
+    for preflight in &preflights {
+        let (sink, dialect) = (&preflight.sink, compiled.dialects[&preflight.sink.id]);
         planned.plan.sources.push(SourcePlan {
-            id: destination.id.clone(),
+            id: sink.id.clone(),
             database: Some(dialect.source()),
-            database_name: destination.remote.endpoint.database.clone(),
+            database_name: sink.remote.endpoint.database.clone(),
             capture: None,
         });
         let mut groups = BTreeMap::<_, Vec<_>>::new();
-        survey
-            .feeds
+        preflight
+            .mappings
             .iter()
-            .for_each(|feed| groups.entry(&feed.name).or_default().push(feed));
-        for (name, feeds) in groups {
-            let (first, found) = (feeds[0], &survey.found[name]);
+            .for_each(|mapping| groups.entry(&mapping.name).or_default().push(mapping));
+        for (name, mappings) in groups {
+            let (first, found) = (mappings[0], &preflight.found[name]);
             let (table, columns) = read_back(
-                survey,
-                &feeds,
+                preflight,
+                &mappings,
                 found,
                 dialect,
                 planned.plan.sources.len() - 1,
@@ -103,7 +100,7 @@ pub async fn plan(compiled: &mut Compiled, repairs: bool) -> Result<()> {
             planned.names.push(name.clone());
             planned
                 .labels
-                .push(format!("{}_in_{}", name.table, destination.id));
+                .push(format!("{}_in_{}", name.table, sink.id));
             let deleter = TargetPlan {
                 sink: first.plan.sink,
                 named_after: first.plan.named_after.or(Some(first.table)),
@@ -112,22 +109,22 @@ pub async fn plan(compiled: &mut Compiled, repairs: bool) -> Result<()> {
             };
             pairings.push(Pairing {
                 name: name.clone(),
-                sources: feeds
+                sources: mappings
                     .iter()
-                    .map(|feed| {
+                    .map(|mapping| {
                         attach(
                             planned,
-                            feed.table,
-                            feed.plan.clone(),
-                            ends[feed.table][feed.place],
+                            mapping.table,
+                            mapping.plan.clone(),
+                            ends[mapping.table][mapping.place],
                         )
                     })
                     .collect(),
                 target: attach(planned, index, deleter, None),
                 columns,
                 key: first.plan.key.clone(),
-                last_row_wins: feeds.iter().all(|feed| feed.plan.key_is_explicit),
-                is_partial: feeds.iter().any(|feed| partial[feed.table]),
+                last_row_wins: mappings.iter().all(|mapping| mapping.plan.key_is_explicit),
+                is_partial: mappings.iter().any(|mapping| partial[mapping.table]),
             });
         }
     }
@@ -139,29 +136,33 @@ pub async fn plan(compiled: &mut Compiled, repairs: bool) -> Result<()> {
     Ok(())
 }
 
-async fn look_at_targets(compiled: &mut Compiled) -> Result<Vec<Survey>> {
-    let (plan, mut values, mut surveys) =
+async fn look_at_targets(compiled: &mut Compiled) -> Result<Vec<Preflight>> {
+    let (plan, mut values, mut preflights) =
         (&compiled.planned.plan, compiled.values.clone(), Vec::new());
-    for (sink, feeds) in plan.sinks.iter().zip(std::mem::take(&mut compiled.feeds)) {
+    for (sink, mappings) in plan
+        .sinks
+        .iter()
+        .zip(std::mem::take(&mut compiled.mappings))
+    {
         let (id, Some(jdbc)) = (&sink.id, &sink.jdbc) else {
             continue;
         };
-        if feeds.iter().any(|feed| feed.query.is_some()) {
-            return Err(Error::mistake(format!(
+        if mappings.iter().any(|mapping| mapping.query.is_some()) {
+            return Err(Error::config(format!(
                 "{id} has its own query, so sinkc cannot know what its rows should be"
             )));
         }
         keep_targets(&mut values, id);
-        let found = Survey::of_sink(
+        let found = Preflight::of_sink(
             &values,
             id,
             jdbc,
             compiled.dialects[id].connector(),
-            feeds,
+            mappings,
             &Start::Alone,
         )
         .await;
-        surveys.extend(found.map_err(|error| {
+        preflights.extend(found.map_err(|error| {
             Error {
                 message: error
                     .message
@@ -171,9 +172,9 @@ async fn look_at_targets(compiled: &mut Compiled) -> Result<Vec<Survey>> {
             .within(id)
         })?);
     }
-    match surveys.is_empty() {
-        true => Err(Error::mistake("the job has no Jdbc sink to compare with")),
-        false => Ok(surveys),
+    match preflights.is_empty() {
+        true => Err(Error::config("the job has no Jdbc sink to compare with")),
+        false => Ok(preflights),
     }
 }
 
@@ -213,29 +214,38 @@ fn is_partial(compiled: &Compiled, table: &TablePlan) -> bool {
 
 /// The table that reads a target's columns in the order of its feeds', and how each is compared.
 fn read_back(
-    survey: &Survey,
-    feeds: &[&Feed],
+    preflight: &Preflight,
+    mappings: &[&TableMapping],
     found: &Description,
     dialect: &dyn Dialect,
     source: usize,
 ) -> Result<(TablePlan, Vec<(String, Form)>)> {
-    let first = feeds[0];
-    let layout = |feed: &Feed| {
+    let first = mappings[0];
+    let layout = |mapping: &TableMapping| {
         (
-            Vec::from_iter(feed.source.columns.iter().map(|column| column.name.clone())),
-            feed.plan.key.clone(),
+            Vec::from_iter(
+                mapping
+                    .source
+                    .columns
+                    .iter()
+                    .map(|column| column.name.clone()),
+            ),
+            mapping.plan.key.clone(),
         )
     };
-    if feeds.iter().any(|feed| layout(feed) != layout(first)) {
-        return Err(Error::mistake(
+    if mappings
+        .iter()
+        .any(|mapping| layout(mapping) != layout(first))
+    {
+        return Err(Error::config(
             "its sources have different columns or keys, so it cannot be compared",
         ));
     }
-    if feeds
+    if mappings
         .iter()
-        .any(|feed| feed.is_random() || feed.source.reads_changes())
+        .any(|mapping| mapping.is_random() || mapping.source.reads_changes())
     {
-        return Err(Error::mistake(
+        return Err(Error::config(
             "its rows depend on chance, the clock or made-up changes, so it cannot be compared",
         ));
     }
@@ -244,7 +254,7 @@ fn read_back(
             .table
             .columns
             .iter()
-            .map(|column| dialect.written_type(column, &survey.destination.jdbc.database)),
+            .map(|column| dialect.written_type(column, &preflight.sink.jdbc.database)),
     );
     let mut table = table_plan(
         source,
@@ -256,18 +266,15 @@ fn read_back(
         Some(dialect),
     );
     let (all, mut columns) = (std::mem::take(&mut table.columns), Vec::new());
-    for (at, binding) in bind(&survey.destination, first, found)?
-        .into_iter()
-        .enumerate()
-    {
+    for (at, binding) in bind(&preflight.sink, first, found)?.into_iter().enumerate() {
         let own = all
             .iter()
             .find(|column| column.name == binding.name)
             .ok_or_else(|| Error::failed("a column is gone"))?;
-        let is_skipped = feeds.iter().any(|feed| feed.lineage(at).is_random);
+        let is_skipped = mappings.iter().any(|mapping| mapping.lineage(at).is_random);
         // One kind of server prints one value in one way, so no spelling needs forgiving.
-        let is_alike = |feed: &&Feed| {
-            let source = &feed.source.columns[at];
+        let is_alike = |mapping: &&TableMapping| {
+            let source = &mapping.source.columns[at];
             (&source.native, &source.ty) == (&own.native, &own.ty)
         };
         if is_skipped {
@@ -280,7 +287,7 @@ fn read_back(
             own.name.clone(),
             if is_skipped {
                 Form::Ignored
-            } else if matches!(own.ty, Type::Json { .. }) && feeds.iter().all(is_alike) {
+            } else if matches!(own.ty, Type::Json { .. }) && mappings.iter().all(is_alike) {
                 Form::Same
             } else {
                 Form::between(&binding.ty, &own.ty)

@@ -1,10 +1,10 @@
 //! Every statement that a job's sinks may run.
 
-use sinkc_runtime::checkpoint::ledger;
+use sinkc_runtime::checkpoint::store;
 use sinkc_runtime::connector::{TargetColumn, Verb};
 use sinkc_runtime::plan::{Commits, JdbcPlan, Mode, UpsertMatch};
 use sinkc_runtime::schema::TableName;
-use sinkc_runtime::sink::{Feed, insert_bad_row};
+use sinkc_runtime::sink::{TableMapping, insert_bad_row};
 use sinkc_runtime::sql::{Piece, Statement, Template, without_terminator};
 
 use crate::compile::Compiled;
@@ -13,7 +13,7 @@ use crate::planner::Remarks;
 
 pub fn sql(compiled: &Compiled) -> String {
     let mut blocks = Vec::new();
-    for (sink, feeds) in compiled.planned.plan.sinks.iter().zip(&compiled.feeds) {
+    for (sink, mappings) in compiled.planned.plan.sinks.iter().zip(&compiled.mappings) {
         let Some(jdbc) = &sink.jdbc else { continue };
         let dialect = compiled.dialects[&sink.id];
         blocks.push(comment(&format!(
@@ -34,30 +34,34 @@ pub fn sql(compiled: &Compiled) -> String {
         }
         let names_targets =
             jdbc.mode != Mode::Query || compiled.values.scope(&sink.id).filled("table").is_some();
-        for feed in feeds {
+        for mapping in mappings {
             let listing = Listing {
                 jdbc,
                 dialect,
-                feed,
-                remarks: &compiled.planned.remarks[&(feed.table, feed.place)],
+                mapping,
+                remarks: &compiled.planned.remarks[&(mapping.table, mapping.place)],
             };
             let target = if names_targets {
-                feed.name.to_string()
+                mapping.name.to_string()
             } else {
                 "the sink's query".to_owned()
             };
-            blocks.push(comment(&format!("---- {} -> {target} ----", feed.upstream)));
+            blocks.push(comment(&format!(
+                "---- {} -> {target} ----",
+                mapping.upstream
+            )));
             if names_targets {
                 blocks.extend(listing.before_rows());
             }
-            let custom = feed
+            let custom = mapping
                 .custom_sql
                 .iter()
                 .map(|sql| without_terminator(sql, jdbc.database.syntax.family).to_owned());
             blocks.extend(block("With CUSTOM_PROCESSING", custom));
             blocks.extend(listing.rows());
             blocks.extend(
-                feed.error_table
+                mapping
+                    .error_table
                     .iter()
                     .flat_map(|table| bad_rows(jdbc, table))
                     .flatten(),
@@ -73,18 +77,18 @@ pub fn sql(compiled: &Compiled) -> String {
 fn checkpoints(jdbc: &JdbcPlan, dialect: &dyn Dialect, has_branches: bool) -> [Option<String>; 4] {
     let (syntax, connector) = (jdbc.database.syntax, dialect.connector());
     let name = TableName {
-        table: ledger::TABLE.to_owned(),
+        table: store::TABLE.to_owned(),
         ..TableName::default()
     };
-    let create = jdbc.database.create_ledger.as_ref();
+    let create = jdbc.database.create_checkpoint_table.as_ref();
     let Some(create) = create.map(|create| create.about(&syntax, std::slice::from_ref(&name)))
     else {
         return Default::default();
     };
     let [id, version, state] = ["…"; 3].map(str::to_owned);
     let (sql, entry) = (
-        ledger::Sql { syntax, name },
-        ledger::Entry { id, version, state },
+        store::Sql { syntax, name },
+        store::Entry { id, version, state },
     );
     let verbs = [Verb::Start, Verb::Prepare, Verb::Commit, Verb::RollBack];
     let verbs = verbs
@@ -145,7 +149,7 @@ fn block(when: &str, statements: impl IntoIterator<Item = String>) -> Option<Str
 struct Listing<'a> {
     jdbc: &'a JdbcPlan,
     dialect: &'a dyn Dialect,
-    feed: &'a Feed,
+    mapping: &'a TableMapping,
     remarks: &'a Remarks,
 }
 
@@ -154,7 +158,7 @@ impl Listing<'_> {
         let pieces = statement.pieces.iter().flat_map(|piece| match piece {
             // A driver gets a user's own statement once for each row.
             Piece::Rows(..)
-                if self.feed.query.is_some()
+                if self.mapping.query.is_some()
                     && self.jdbc.database.connector == sinkc_jdbc::NAME =>
             {
                 vec![piece.clone()]
@@ -169,8 +173,8 @@ impl Listing<'_> {
             pieces: pieces.collect(),
             stream: None,
         };
-        shown.with_parameters(|column| match self.feed.query {
-            Some(_) => format!(":{}", self.feed.source.columns[column].name),
+        shown.with_parameters(|column| match self.mapping.query {
+            Some(_) => format!(":{}", self.mapping.source.columns[column].name),
             None => self.dialect.parameter(column),
         })
     }
@@ -180,7 +184,7 @@ impl Listing<'_> {
         when: &str,
         templates: impl IntoIterator<Item = &'t Template>,
     ) -> Option<String> {
-        let mut columns = self.feed.bindings(self.jdbc);
+        let mut columns = self.mapping.bindings(self.jdbc);
         for (column, created) in columns.iter_mut().zip(&self.remarks.types) {
             let (ty, cast) = (column.ty.clone(), created.clone());
             column.target = Some(TargetColumn {
@@ -190,7 +194,7 @@ impl Listing<'_> {
                 identity: false,
             });
         }
-        let holes = self.feed.holes(self.jdbc, &columns);
+        let holes = self.mapping.holes(self.jdbc, &columns);
         block(
             when,
             templates
@@ -200,7 +204,7 @@ impl Listing<'_> {
     }
 
     fn before_rows(&self) -> impl Iterator<Item = String> {
-        let (statements, name) = (&self.jdbc.statements, &self.feed.name);
+        let (statements, name) = (&self.jdbc.statements, &self.mapping.name);
         let has_namespace = self.jdbc.database.syntax.namespace(name).is_some();
         let homes = statements
             .create_database
@@ -214,18 +218,21 @@ impl Listing<'_> {
             self.block("With ERROR_WHEN_DATA_EXISTS", [&statements.has_rows]),
             self.block("With RECREATE_SCHEMA", [&statements.drop]),
             self.block("With DROP_DATA", [&statements.empty]),
-            self.block("If the table is missing", &self.feed.plan.definition.create),
+            self.block(
+                "If the table is missing",
+                &self.mapping.plan.definition.create,
+            ),
         ]
         .into_iter()
         .flatten()
     }
 
     fn rows(&self) -> Vec<String> {
-        let (jdbc, feed, statements) = (self.jdbc, self.feed, &self.jdbc.statements);
-        if let Some(query) = &feed.query {
+        let (jdbc, mapping, statements) = (self.jdbc, self.mapping, &self.jdbc.statements);
+        if let Some(query) = &mapping.query {
             return Vec::from_iter(block("For each row", [self.text(query)]));
         }
-        let is_keyed = !feed.plan.key.is_empty();
+        let is_keyed = !mapping.plan.key.is_empty();
         let always_loads = !is_keyed || jdbc.mode == Mode::InsertOrUpdate;
         let upserts = is_keyed && jdbc.mode == Mode::Upsert;
         let needs_index = statements.upsert_match != UpsertMatch::Key;
@@ -234,25 +241,25 @@ impl Listing<'_> {
         let looks_up = upserts
             && (statements.upsert.is_none()
                 || may_stray
-                || needs_index && (jdbc.may_look_up || feed.source.has_changes()));
+                || needs_index && (jdbc.may_look_up || mapping.source.has_changes()));
         let rows = match () {
             () if always_loads => "New rows",
-            () if looks_up || feed.plan.key_is_explicit || !needs_index => {
+            () if looks_up || mapping.plan.key_is_explicit || !needs_index => {
                 "Rows into a new or emptied table"
             }
             () => "Rows into a new or emptied table, or one with no index on the key",
         };
         let loads = always_loads
-            || feed.loads_plainly()
-            || upserts && needs_index && !looks_up && !feed.plan.key_is_explicit;
+            || mapping.loads_plainly()
+            || upserts && needs_index && !looks_up && !mapping.plan.key_is_explicit;
         let text_when = if statements.load_binary.is_some() {
             "if its column types differ"
         } else {
             "if the server allows it"
         };
         let streams = statements.load_binary.is_some() || statements.load_text.is_some();
-        let is_captured = feed.source.captured().is_some();
-        let changes = is_keyed && feed.source.has_changes();
+        let is_captured = mapping.source.captured().is_some();
+        let changes = is_keyed && mapping.source.has_changes();
         let blocks = [
             (loads, self.block(rows, &statements.load_binary)),
             (
@@ -319,7 +326,7 @@ impl Listing<'_> {
     }
 
     fn after_rows(&self) -> impl Iterator<Item = String> {
-        let definition = &self.feed.plan.definition;
+        let definition = &self.mapping.plan.definition;
         let left_to_user = self.remarks.keys.iter().filter(|_| !self.jdbc.creates_keys);
         let statements = Some(&self.jdbc.statements).filter(|_| !definition.alterations.is_empty());
         let drops = statements.iter().flat_map(|sql| {

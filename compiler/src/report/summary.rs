@@ -4,14 +4,14 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 use sinkc_runtime::plan::{JdbcPlan, TargetPlan};
-use sinkc_runtime::sink::{Feed, Method};
+use sinkc_runtime::sink::{Method, TableMapping};
 
 use crate::compile::Compiled;
 use crate::planner::Remarks;
 
 pub fn summary(compiled: &Compiled) -> String {
     let (plan, mut lines) = (&compiled.planned.plan, Vec::new());
-    for (index, (sink, feeds)) in plan.sinks.iter().zip(&compiled.feeds).enumerate() {
+    for (index, (sink, mappings)) in plan.sinks.iter().zip(&compiled.mappings).enumerate() {
         let Some(jdbc) = &sink.jdbc else {
             for (table, name) in plan.tables.iter().zip(&compiled.planned.names) {
                 let own = table.targets.iter().filter(|target| target.sink == index);
@@ -26,22 +26,22 @@ pub fn summary(compiled: &Compiled) -> String {
             }
             continue;
         };
-        for feed in feeds {
+        for mapping in mappings {
             let head = format!(
                 "{} -> {} ({})",
-                feed.upstream,
+                mapping.upstream,
                 sink.id,
                 compiled.dialects[&sink.id].name()
             );
-            if feed.query.is_some() {
+            if mapping.query.is_some() {
                 lines.push(format!("{head}: its own query"));
                 continue;
             }
-            lines.push(format!("{head}: {}", feed.name));
+            lines.push(format!("{head}: {}", mapping.name));
             let facts = facts(
                 jdbc,
-                feed,
-                &compiled.planned.remarks[&(feed.table, feed.place)],
+                mapping,
+                &compiled.planned.remarks[&(mapping.table, mapping.place)],
             );
             lines.extend(
                 facts
@@ -88,23 +88,23 @@ pub fn summary(compiled: &Compiled) -> String {
 /// The same for a program, of each table that reaches a Jdbc sink.
 pub fn targets(compiled: &Compiled) -> Vec<Value> {
     let mut all = Vec::new();
-    for (sink, feeds) in compiled.planned.plan.sinks.iter().zip(&compiled.feeds) {
-        for (jdbc, feed) in sink
+    for (sink, mappings) in compiled.planned.plan.sinks.iter().zip(&compiled.mappings) {
+        for (jdbc, mapping) in sink
             .jdbc
             .iter()
-            .flat_map(|jdbc| feeds.iter().map(move |feed| (jdbc, feed)))
+            .flat_map(|jdbc| mappings.iter().map(move |mapping| (jdbc, mapping)))
         {
             let (remarks, columns) = (
-                &compiled.planned.remarks[&(feed.table, feed.place)],
-                &feed.source.columns,
+                &compiled.planned.remarks[&(mapping.table, mapping.place)],
+                &mapping.source.columns,
             );
             let types = columns.iter().zip(&remarks.types);
             all.push(json!({
-                "source": feed.upstream.to_string(),
+                "source": mapping.upstream.to_string(),
                 "sink": sink.id,
-                "target": feed.query.is_none().then(|| feed.name.to_string()),
-                "key": Vec::from_iter(feed.plan.key.iter().map(|at| &columns[*at].name)),
-                "write": feed.query.is_none().then(|| json!({ "new": path(jdbc, feed, true), "existing": path(jdbc, feed, false) })),
+                "target": mapping.query.is_none().then(|| mapping.name.to_string()),
+                "key": Vec::from_iter(mapping.plan.key.iter().map(|at| &columns[*at].name)),
+                "write": mapping.query.is_none().then(|| json!({ "new": path(jdbc, mapping, true), "existing": path(jdbc, mapping, false) })),
                 "columns": Vec::from_iter(types.map(|(column, created)| json!({ "name": column.name, "type": column.native, "created_as": created }))),
                 "left_out": remarks.left_out,
             }));
@@ -113,15 +113,19 @@ pub fn targets(compiled: &Compiled) -> Vec<Value> {
     all
 }
 
-fn facts(jdbc: &JdbcPlan, feed: &Feed, remarks: &Remarks) -> Vec<(&'static str, String)> {
-    let columns = &feed.source.columns;
-    let key: Vec<_> = feed
+fn facts(
+    jdbc: &JdbcPlan,
+    mapping: &TableMapping,
+    remarks: &Remarks,
+) -> Vec<(&'static str, String)> {
+    let columns = &mapping.source.columns;
+    let key: Vec<_> = mapping
         .plan
         .key
         .iter()
         .map(|at| columns[*at].name.as_str())
         .collect();
-    let [fresh, existing] = [true, false].map(|is_fresh| path(jdbc, feed, is_fresh));
+    let [fresh, existing] = [true, false].map(|is_fresh| path(jdbc, mapping, is_fresh));
     let mut facts = vec![
         (
             "key",
@@ -166,9 +170,9 @@ fn facts(jdbc: &JdbcPlan, feed: &Feed, remarks: &Remarks) -> Vec<(&'static str, 
     facts
 }
 
-fn path(jdbc: &JdbcPlan, feed: &Feed, is_fresh: bool) -> &'static str {
+fn path(jdbc: &JdbcPlan, mapping: &TableMapping, is_fresh: bool) -> &'static str {
     let statements = &jdbc.statements;
-    match Method::choose(jdbc, feed, is_fresh, true, &mut Vec::new()) {
+    match Method::choose(jdbc, mapping, is_fresh, true, &mut Vec::new()) {
         Ok(Method::Load) if statements.load_binary.is_some() => "COPY",
         Ok(Method::Load) if statements.load_text.is_some() => "LOAD DATA",
         Ok(Method::Upsert) => "upsert",

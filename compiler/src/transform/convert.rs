@@ -1,7 +1,7 @@
 //! From one type to another: unasked where nothing is lost or guessed, and else by CAST.
 
 use sinkc_runtime::schema::{Digits, Type};
-use sinkc_runtime::value::text::read;
+use sinkc_runtime::value::text::decode;
 use sinkc_runtime::value::{Date, Timestamp};
 use sinkc_transform::MOST_DIGITS;
 
@@ -146,11 +146,11 @@ fn literal(mut expr: Expr, to: &Type) -> Typed {
     let Some(text) = expr.as_text().map(|text| text.trim().as_bytes()) else {
         return parsed(expr, to);
     };
-    read::check(to, text).map_err(|reason| reason.to_string())?;
+    decode::check(to, text).map_err(|reason| reason.to_string())?;
     let date = |Date { year, month, day }| {
         format!("sinkc_runtime::value::Date {{ year: {year}, month: {month}, day: {day} }}")
     };
-    let constant = match (Class::of(to), read::instant(text)) {
+    let constant = match (Class::of(to), decode::instant(text)) {
         (Class::Date, Ok(value)) => date(value.date),
         (Class::Timestamp, Ok(Timestamp { date: day, time })) => {
             format!(
@@ -164,7 +164,7 @@ fn literal(mut expr: Expr, to: &Type) -> Typed {
     Ok(Expr::new(to.clone(), Node::Constant(constant)))
 }
 
-/// The name of a type's `read` and `write` functions in the text format.
+/// The name of a type's `decode` and `encode` functions in the text format.
 fn format(ty: &Type) -> &'static str {
     match ty {
         Type::Bool => "bool",
@@ -186,7 +186,7 @@ fn format(ty: &Type) -> &'static str {
 }
 
 fn to_text(expr: Expr) -> Expr {
-    let write = Expr::rust(format!("sql::cast::write::{}", format(&expr.ty)));
+    let write = Expr::rust(format!("sql::cast::encode::{}", format(&expr.ty)));
     let value = match (expr.class(), &expr.ty) {
         (Class::Exact, _) => Expr::call(
             "cast::exact_to_decimal",
@@ -200,7 +200,7 @@ fn to_text(expr: Expr) -> Expr {
 }
 
 fn parsed(text: Expr, to: &Type) -> Typed {
-    let read = Expr::rust(format!("sql::cast::read::{}", format(to)));
+    let read = Expr::rust(format!("sql::cast::decode::{}", format(to)));
     Ok(match Class::of(to) {
         Class::Bool => text.then("cast::text_to_bool", Type::Bool),
         Class::Float if *to == DOUBLE => text.then("cast::text_to_float", DOUBLE),

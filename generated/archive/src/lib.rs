@@ -5,7 +5,7 @@ pub mod orders;
 pub use sinkc_runtime as runtime;
 
 pub static PROGRAM: runtime::Program = runtime::Program {
-    hash: "772086b5b6030e47",
+    hash: "387f3ea6f762c6f8",
     plan: include_str!("plan.json"),
     settings: include_str!("settings.json"),
     connectors: &[&sinkc_postgres::Postgres],

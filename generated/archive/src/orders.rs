@@ -16,28 +16,28 @@ pub struct Orders<'a> {
 impl<'a> Orders<'a> {
     /// Decodes a row of the source.
     pub fn read(row: Row<'a>) -> Result<Self, CellError> {
-        use sinkc_postgres::read;
+        use sinkc_postgres::decode;
         let mut cells = row.cells();
         Ok(Self {
-            id: cells.read(read::i64)?,
-            reference: cells.read(read::uuid)?,
-            placed_at: cells.read(read::instant)?,
-            total: cells.read(read::decimal)?,
-            is_paid: cells.read(read::bool)?,
-            tags: cells.read(read::text_array)?,
-            address: cells.read(read::jsonb)?,
+            id: cells.read(decode::i64)?,
+            reference: cells.read(decode::uuid)?,
+            placed_at: cells.read(decode::instant)?,
+            total: cells.read(decode::decimal)?,
+            is_paid: cells.read(decode::bool)?,
+            tags: cells.read(decode::text_array)?,
+            address: cells.read(decode::jsonb)?,
         })
     }
     fn write_sink(&self, op: Op, batch: &mut Batch) -> Result<(), CellError> {
-        use sinkc_postgres::write;
+        use sinkc_postgres::encode;
         let mut cells = batch.begin_row(7);
-        cells.write(self.id, write::i64)?;
-        cells.write(self.reference, write::uuid)?;
-        cells.write(self.placed_at, write::instant)?;
-        cells.write(self.total, write::decimal)?;
-        cells.write(self.is_paid, write::bool)?;
-        cells.write(self.tags, write::array)?;
-        cells.write(self.address, write::jsonb)?;
+        cells.write(self.id, encode::i64)?;
+        cells.write(self.reference, encode::uuid)?;
+        cells.write(self.placed_at, encode::instant)?;
+        cells.write(self.total, encode::decimal)?;
+        cells.write(self.is_paid, encode::bool)?;
+        cells.write(self.tags, encode::array)?;
+        cells.write(self.address, encode::jsonb)?;
         cells.finish(op);
         Ok(())
     }

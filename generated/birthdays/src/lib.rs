@@ -5,7 +5,7 @@ pub mod people;
 pub use sinkc_runtime as runtime;
 
 pub static PROGRAM: runtime::Program = runtime::Program {
-    hash: "5603a2a7b0cdbf04",
+    hash: "6b10ff07ac2c2b21",
     plan: include_str!("plan.json"),
     settings: include_str!("settings.json"),
     connectors: &[],

@@ -12,11 +12,11 @@ pub struct People<'a> {
 impl<'a> People<'a> {
     /// Decodes a row of the source.
     pub fn read(row: Row<'a>) -> Result<Self, CellError> {
-        use sinkc_runtime::value::text::read;
+        use sinkc_runtime::value::text::decode;
         let mut cells = row.cells();
         Ok(Self {
-            name: cells.read(read::text)?,
-            born: cells.read(read::date)?,
+            name: cells.read(decode::text)?,
+            born: cells.read(decode::date)?,
         })
     }
 }
@@ -73,11 +73,11 @@ impl<'a> TransformRow<'a> {
         error.among(&["name", "centenary", "birthday"])
     }
     fn write_sink(&self, op: Op, batch: &mut Batch) -> Result<(), CellError> {
-        use sinkc_runtime::value::text::write;
+        use sinkc_runtime::value::text::encode;
         let mut cells = batch.begin_row(3);
-        cells.write(self.name, write::text).map_err(Self::blame)?;
-        cells.write(self.centenary, write::i32).map_err(Self::blame)?;
-        cells.write(self.birthday, write::text).map_err(Self::blame)?;
+        cells.write(self.name, encode::text).map_err(Self::blame)?;
+        cells.write(self.centenary, encode::i32).map_err(Self::blame)?;
+        cells.write(self.birthday, encode::text).map_err(Self::blame)?;
         cells.finish(op);
         Ok(())
     }
@@ -89,7 +89,7 @@ fn passes_transform_where(
 ) -> Result<bool, CellError> {
     sql::passes(|| sql::logic::at_least(
         sql::given(row.born)?,
-        sql::cast::parse(scope.literal(0), sql::cast::read::date)?,
+        sql::cast::parse(scope.literal(0), sql::cast::decode::date)?,
     ))
 }
 

@@ -11,20 +11,20 @@ pub struct Part<'a> {
 impl<'a> Part<'a> {
     /// Decodes a row of the source.
     pub fn read(row: Row<'a>) -> Result<Self, CellError> {
-        use sinkc_mysql::read;
+        use sinkc_mysql::decode;
         let mut cells = row.cells();
         Ok(Self {
-            id: cells.read(read::i32)?,
-            title: cells.read(read::text)?,
-            in_stock: cells.read(read::i32)?,
+            id: cells.read(decode::i32)?,
+            title: cells.read(decode::text)?,
+            in_stock: cells.read(decode::i32)?,
         })
     }
     fn write_sink(&self, op: Op, batch: &mut Batch) -> Result<(), CellError> {
-        use sinkc_postgres::write;
+        use sinkc_postgres::encode;
         let mut cells = batch.begin_row(3);
-        cells.write(self.id, write::i32)?;
-        cells.write(self.title, write::text)?;
-        cells.write(self.in_stock, write::i32)?;
+        cells.write(self.id, encode::i32)?;
+        cells.write(self.title, encode::text)?;
+        cells.write(self.in_stock, encode::i32)?;
         cells.finish(op);
         Ok(())
     }

@@ -11,18 +11,18 @@ pub struct Scan {
 impl Scan {
     /// Decodes a row of the source.
     pub fn read(row: Row<'_>) -> Result<Self, CellError> {
-        use sinkc_mysql::read;
+        use sinkc_mysql::decode;
         let mut cells = row.cells();
         Ok(Self {
-            part_id: cells.read(read::i32)?,
-            seen_at: cells.read(read::timestamp)?,
+            part_id: cells.read(decode::i32)?,
+            seen_at: cells.read(decode::timestamp)?,
         })
     }
     fn write_sink(&self, op: Op, batch: &mut Batch) -> Result<(), CellError> {
-        use sinkc_postgres::write;
+        use sinkc_postgres::encode;
         let mut cells = batch.begin_row(2);
-        cells.write(self.part_id, write::i32)?;
-        cells.write(self.seen_at, write::timestamp)?;
+        cells.write(self.part_id, encode::i32)?;
+        cells.write(self.seen_at, encode::timestamp)?;
         cells.finish(op);
         Ok(())
     }

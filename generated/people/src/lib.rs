@@ -5,7 +5,7 @@ pub mod people;
 pub use sinkc_runtime as runtime;
 
 pub static PROGRAM: runtime::Program = runtime::Program {
-    hash: "2df7ea246e6a1756",
+    hash: "73ae4dec4346cf82",
     plan: include_str!("plan.json"),
     settings: include_str!("settings.json"),
     connectors: &[&sinkc_sqlite::Sqlite],

@@ -12,20 +12,20 @@ pub struct People<'a> {
 impl<'a> People<'a> {
     /// Decodes a row of the source.
     pub fn read(row: Row<'a>) -> Result<Self, CellError> {
-        use sinkc_runtime::value::text::read;
+        use sinkc_runtime::value::text::decode;
         let mut cells = row.cells();
         Ok(Self {
-            id: cells.read(read::i32)?,
-            name: cells.read(read::text)?,
-            born: cells.read(read::date)?,
+            id: cells.read(decode::i32)?,
+            name: cells.read(decode::text)?,
+            born: cells.read(decode::date)?,
         })
     }
     fn write_sink(&self, op: Op, batch: &mut Batch) -> Result<(), CellError> {
-        use sinkc_sqlite::write;
+        use sinkc_sqlite::encode;
         let mut cells = batch.begin_row(3);
-        cells.write(self.id, write::i32)?;
-        cells.write(self.name, write::text)?;
-        cells.write(self.born, write::date)?;
+        cells.write(self.id, encode::i32)?;
+        cells.write(self.name, encode::text)?;
+        cells.write(self.born, encode::date)?;
         cells.finish(op);
         Ok(())
     }

@@ -12,20 +12,20 @@ pub struct Customer<'a> {
 impl<'a> Customer<'a> {
     /// Decodes a row of the source.
     pub fn read(row: Row<'a>) -> Result<Self, CellError> {
-        use sinkc_jdbc::read;
+        use sinkc_jdbc::decode;
         let mut cells = row.cells();
         Ok(Self {
-            id: cells.read(read::i32)?,
-            name: cells.read(read::text)?,
-            joined: cells.read(read::timestamp)?,
+            id: cells.read(decode::i32)?,
+            name: cells.read(decode::text)?,
+            joined: cells.read(decode::timestamp)?,
         })
     }
     fn write_sink(&self, op: Op, batch: &mut Batch) -> Result<(), CellError> {
-        use sinkc_mysql::write;
+        use sinkc_mysql::encode;
         let mut cells = batch.begin_row(3);
-        cells.write(self.id, write::i32)?;
-        cells.write(self.name, write::text)?;
-        cells.write(self.joined, write::timestamp)?;
+        cells.write(self.id, encode::i32)?;
+        cells.write(self.name, encode::text)?;
+        cells.write(self.joined, encode::timestamp)?;
         cells.finish(op);
         Ok(())
     }

@@ -12,20 +12,20 @@ pub struct Invoice<'a> {
 impl<'a> Invoice<'a> {
     /// Decodes a row of the source.
     pub fn read(row: Row<'a>) -> Result<Self, CellError> {
-        use sinkc_jdbc::read;
+        use sinkc_jdbc::decode;
         let mut cells = row.cells();
         Ok(Self {
-            id: cells.read(read::i64)?,
-            customer: cells.read(read::i32)?,
-            total: cells.read(read::decimal)?,
+            id: cells.read(decode::i64)?,
+            customer: cells.read(decode::i32)?,
+            total: cells.read(decode::decimal)?,
         })
     }
     fn write_sink(&self, op: Op, batch: &mut Batch) -> Result<(), CellError> {
-        use sinkc_mysql::write;
+        use sinkc_mysql::encode;
         let mut cells = batch.begin_row(3);
-        cells.write(self.id, write::i64)?;
-        cells.write(self.customer, write::i32)?;
-        cells.write(self.total, write::decimal)?;
+        cells.write(self.id, encode::i64)?;
+        cells.write(self.customer, encode::i32)?;
+        cells.write(self.total, encode::decimal)?;
         cells.finish(op);
         Ok(())
     }

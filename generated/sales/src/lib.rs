@@ -6,7 +6,7 @@ pub mod invoice;
 pub use sinkc_runtime as runtime;
 
 pub static PROGRAM: runtime::Program = runtime::Program {
-    hash: "a179b0e452750db8",
+    hash: "6722ae48a48b59cb",
     plan: include_str!("plan.json"),
     settings: include_str!("settings.json"),
     connectors: &[&sinkc_jdbc::Jdbc, &sinkc_mysql::Mysql],

@@ -6,7 +6,7 @@ pub mod product;
 pub use sinkc_runtime as runtime;
 
 pub static PROGRAM: runtime::Program = runtime::Program {
-    hash: "d2e4db2688635391",
+    hash: "30fee8e485519662",
     plan: include_str!("plan.json"),
     settings: include_str!("settings.json"),
     connectors: &[&sinkc_mysql::Mysql, &sinkc_postgres::Postgres],

@@ -12,20 +12,20 @@ pub struct Movement {
 impl Movement {
     /// Decodes a row of the source.
     pub fn read(row: Row<'_>) -> Result<Self, CellError> {
-        use sinkc_mysql::read;
+        use sinkc_mysql::decode;
         let mut cells = row.cells();
         Ok(Self {
-            product_id: cells.read(read::i64)?,
-            moved_at: cells.read(read::timestamp)?,
-            quantity: cells.read(read::i16)?,
+            product_id: cells.read(decode::i64)?,
+            moved_at: cells.read(decode::timestamp)?,
+            quantity: cells.read(decode::i16)?,
         })
     }
     fn write_sink(&self, op: Op, batch: &mut Batch) -> Result<(), CellError> {
-        use sinkc_postgres::write;
+        use sinkc_postgres::encode;
         let mut cells = batch.begin_row(3);
-        cells.write(self.product_id, write::i64)?;
-        cells.write(self.moved_at, write::timestamp)?;
-        cells.write(self.quantity, write::i16)?;
+        cells.write(self.product_id, encode::i64)?;
+        cells.write(self.moved_at, encode::timestamp)?;
+        cells.write(self.quantity, encode::i16)?;
         cells.finish(op);
         Ok(())
     }

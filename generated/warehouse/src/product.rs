@@ -12,22 +12,22 @@ pub struct Product<'a> {
 impl<'a> Product<'a> {
     /// Decodes a row of the source.
     pub fn read(row: Row<'a>) -> Result<Self, CellError> {
-        use sinkc_mysql::read;
+        use sinkc_mysql::decode;
         let mut cells = row.cells();
         Ok(Self {
-            id: cells.read(read::i64)?,
-            name: cells.read(read::text)?,
-            size: cells.read(read::text)?,
-            is_listed: cells.read(read::bool)?,
+            id: cells.read(decode::i64)?,
+            name: cells.read(decode::text)?,
+            size: cells.read(decode::text)?,
+            is_listed: cells.read(decode::bool)?,
         })
     }
     fn write_sink(&self, op: Op, batch: &mut Batch) -> Result<(), CellError> {
-        use sinkc_postgres::write;
+        use sinkc_postgres::encode;
         let mut cells = batch.begin_row(4);
-        cells.write(self.id, write::i64)?;
-        cells.write(self.name, write::text)?;
-        cells.write(self.size, write::text)?;
-        cells.write(self.is_listed, write::bool)?;
+        cells.write(self.id, encode::i64)?;
+        cells.write(self.name, encode::text)?;
+        cells.write(self.size, encode::text)?;
+        cells.write(self.is_listed, encode::bool)?;
         cells.finish(op);
         Ok(())
     }

@@ -9,8 +9,8 @@ use clap::{Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches};
 use serde::{Deserialize, Serialize};
 use tokio::sync::Notify;
 
-use crate::checkpoint::{RunChoice, RunFlags, ledger, manage};
-use crate::error::Class;
+use crate::checkpoint::{RunChoice, RunFlags, manage, store};
+use crate::error::ErrorKind;
 use crate::monitor::{self, Metrics, Monitoring};
 use crate::pipeline::{Job, run_shard};
 use crate::plan::{Plan, Program};
@@ -44,8 +44,8 @@ fn exit_status(outcome: Result<String>) -> u8 {
             0
         }
         Err(error) => {
-            match error.class {
-                Class::NextBuild => log::info(&error),
+            match error.kind {
+                ErrorKind::NextBuild => log::info(&error),
                 _ => log::error(&error),
             }
             error.exit_status()
@@ -82,10 +82,10 @@ fn run(program: &'static Program) -> Result<String> {
         // Variables that only the source needs may stay open.
         let (settings, variables, choice) = own_call(&plan, settings, own)?;
         let values = Values::resolve_for_sinks(&settings, &variables)?;
-        let places = program.places(&plan, &values, &choice)?;
+        let endpoints = program.endpoints(&plan, &values, &choice)?;
         match action {
-            "status" => manage::status(places, &choice).await,
-            _ => manage::reset(places, Some(&choice).filter(|_| !own.get_flag("all"))).await,
+            "status" => manage::status(endpoints, &choice).await,
+            _ => manage::reset(endpoints, Some(&choice).filter(|_| !own.get_flag("all"))).await,
         }
     });
     // A task may be blocked in SQLite, and has nothing left to commit.
@@ -103,7 +103,7 @@ async fn copy(
     let handover = if arguments.get_flag(HANDOVER_FLAG) {
         receive_handover(Arc::clone(&stop))?
     } else {
-        let monitoring = Monitoring::from_arg_matches(arguments).map_err(Error::mistake)?;
+        let monitoring = Monitoring::from_arg_matches(arguments).map_err(Error::config)?;
         monitoring.begin()?;
         let (settings, variables, mut run) = own_call(&plan, settings, arguments)?;
         run.is_fresh = arguments.get_flag("fresh");
@@ -148,7 +148,7 @@ async fn carry_out(
         monitoring,
         rebuilds,
     } = handover;
-    let (start, clock) = (ledger::now(), Instant::now());
+    let (start, clock) = (store::now(), Instant::now());
     monitoring.begin()?;
     let metrics = Arc::default();
     if let Some(own) = plan.verification.clone() {
@@ -168,9 +168,9 @@ async fn carry_out(
         }
     };
     let work = monitor::serve_during(monitoring.metrics_listen.as_deref(), &metrics, work);
-    let outcome = work.await.map_err(|error| match error.class {
-        Class::NextBuild if !rebuilds => Error::new(
-            Class::SchemaChanged,
+    let outcome = work.await.map_err(|error| match error.kind {
+        ErrorKind::NextBuild if !rebuilds => Error::new(
+            ErrorKind::SchemaChanged,
             format_args!(
                 "{error}. To go on, run `sinkc lock JOB`, build the job again and start that"
             ),
@@ -189,7 +189,7 @@ async fn carry_out(
     }
     Ok(progress::summary(
         &counts,
-        [start, ledger::now()],
+        [start, store::now()],
         clock.elapsed(),
     ))
 }
@@ -207,9 +207,9 @@ fn own_call(
             .flatten()
             .map(String::as_str)
     };
-    let variables = Variables::parse(all("variable")).map_err(Error::mistake)?;
+    let variables = Variables::parse(all("variable")).map_err(Error::config)?;
     let variables = variables.with_process_environment();
-    let flags = RunFlags::from_arg_matches(arguments).map_err(Error::mistake)?;
+    let flags = RunFlags::from_arg_matches(arguments).map_err(Error::config)?;
     let choice = RunChoice::new(flags, &settings, &variables)?;
     let jars = settings::jars_override(all("jars"));
     let overrides = all("set").chain(jars.as_deref());

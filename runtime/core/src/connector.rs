@@ -6,11 +6,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use async_trait::async_trait;
 
-use crate::capture::{Capture, Log};
+use crate::cdc::{Capture, ChangeSource};
 use crate::checks::targets::Limit;
 use crate::checks::targets::interceptors::Interceptor;
 use crate::link::Remote;
-use crate::pipeline::Outlet;
+use crate::pipeline::RowCollector;
 use crate::rows::Batch;
 use crate::schema::{Column, ForeignKey, Table, TableName, Type};
 use crate::sql::{Statement, Stream};
@@ -27,7 +27,7 @@ pub trait Connector: Sync {
     /// What follows `jdbc:` in its URLs.
     fn schemes(&self) -> &'static [&'static str];
 
-    /// Fails with [`crate::error::Class::NoDatabase`] if only the database is missing.
+    /// Fails with [`crate::error::ErrorKind::NoDatabase`] if only the database is missing.
     async fn connect(&self, remote: &Remote, purpose: Purpose) -> Result<Box<dyn Connection>>;
 
     fn logical_type(&self, column: &Column) -> Type;
@@ -59,7 +59,7 @@ pub trait Connector: Sync {
     }
 
     /// `None` if the database has no log of changes.
-    fn log(&self, _: Capture) -> Option<Box<dyn Log>> {
+    fn log(&self, _: Capture) -> Option<Box<dyn ChangeSource>> {
         None
     }
 
@@ -218,7 +218,7 @@ pub trait Connection: Send {
         Ok(Vec::new())
     }
 
-    async fn read(&mut self, read: &Read<'_>, outlet: &mut Outlet) -> Result<()>;
+    async fn read(&mut self, read: &Read<'_>, collector: &mut RowCollector) -> Result<()>;
 
     /// Has the server round a value where it would otherwise refuse it.
     async fn allow_rounding(&mut self) -> Result<()> {
@@ -227,7 +227,7 @@ pub trait Connection: Send {
 
     /// Turns triggers and rules off for this connection.
     async fn skip_triggers(&mut self) -> Result<()> {
-        Err(Error::mistake(
+        Err(Error::config(
             "this database cannot skip its triggers. Set target_triggers to FIRE, or drop them",
         ))
     }

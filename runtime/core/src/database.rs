@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use crate::Error;
-use crate::error::Class;
+use crate::error::ErrorKind;
 use crate::schema::{Column, split_native};
 use crate::sql::{Syntax, Template};
 
@@ -28,7 +28,7 @@ pub struct Database {
     /// for a deadlock.
     pub limit_lock_waits: Option<String>,
     /// Creates `sinkc_checkpoints`. `None` if the database cannot hold it.
-    pub create_ledger: Option<Template>,
+    pub create_checkpoint_table: Option<Template>,
     /// Set for a database that its connector was not written for: one behind a JDBC driver, or one
     /// that shares only a protocol with PostgreSQL or MySQL.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -70,7 +70,7 @@ pub struct Profile {
     pub has_constraints: bool,
     /// If not, its driver may still claim them.
     pub has_savepoints: bool,
-    pub driver: Option<Driver>,
+    pub driver: Option<JdbcDriver>,
 }
 
 /// Where a URL names the database that a connection is in.
@@ -84,7 +84,7 @@ pub enum Home<Name = String> {
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Driver {
+pub struct JdbcDriver {
     pub class: String,
     /// Where to get it, as the end of a sentence.
     pub origin: String,
@@ -126,7 +126,7 @@ impl Database {
     }
 
     pub fn is_transient(&self, error: &Error) -> bool {
-        error.class == Class::Disconnected
+        error.kind == ErrorKind::Disconnected
             || self.is_lock_wait(error)
             || lists(&self.codes.transient, error)
     }

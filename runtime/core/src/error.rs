@@ -5,9 +5,9 @@ use std::fmt;
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Class {
+pub enum ErrorKind {
     /// A mistake in the job or the call.
-    Mistake,
+    Config,
     /// The source no longer has the schema that was compiled.
     SchemaChanged,
     /// The server answered with an error, so the statement had no effect.
@@ -31,7 +31,7 @@ pub enum Class {
 
 #[derive(Debug, Clone)]
 pub struct Error {
-    pub class: Class,
+    pub kind: ErrorKind,
     /// The server's own code, which the dialect may list as transient.
     pub code: Option<String>,
     pub message: String,
@@ -40,39 +40,39 @@ pub struct Error {
 }
 
 impl Error {
-    pub fn new(class: Class, message: impl fmt::Display) -> Self {
+    pub fn new(kind: ErrorKind, message: impl fmt::Display) -> Self {
         Self {
-            class,
+            kind,
             code: None,
             row: None,
             message: message.to_string(),
         }
     }
 
-    pub fn mistake(message: impl fmt::Display) -> Self {
-        Self::new(Class::Mistake, message)
+    pub fn config(message: impl fmt::Display) -> Self {
+        Self::new(ErrorKind::Config, message)
     }
 
     pub fn failed(message: impl fmt::Display) -> Self {
-        Self::new(Class::Failed, message)
+        Self::new(ErrorKind::Failed, message)
     }
 
     pub fn rejected(code: impl fmt::Display, message: impl fmt::Display) -> Self {
         Self {
             code: Some(code.to_string()),
-            ..Self::new(Class::Rejected, message)
+            ..Self::new(ErrorKind::Rejected, message)
         }
     }
 
     pub fn disconnected(cause: &dyn std::error::Error) -> Self {
         let causes = std::iter::successors(Some(cause), |cause| cause.source());
         let innermost = causes.last().unwrap_or(cause);
-        Self::new(Class::Disconnected, innermost)
+        Self::new(ErrorKind::Disconnected, innermost)
     }
 
     pub fn silence(limit: std::time::Duration) -> Self {
         let message = format_args!("the server gave no answer in {limit:?}");
-        Self::new(Class::Disconnected, message)
+        Self::new(ErrorKind::Disconnected, message)
     }
 
     /// Adds the statement that cures it.
@@ -92,9 +92,9 @@ impl Error {
     }
 
     pub fn exit_status(&self) -> u8 {
-        match self.class {
-            Class::Mistake => 2,
-            Class::SchemaChanged | Class::NextBuild => 3,
+        match self.kind {
+            ErrorKind::Config => 2,
+            ErrorKind::SchemaChanged | ErrorKind::NextBuild => 3,
             _ => 1,
         }
     }

@@ -130,8 +130,8 @@ impl Recipe {
                 let number = (min * (1.0 - share) + max * share).min(*max).max(*min);
                 // Writing a float cannot fail.
                 let _ = match bits {
-                    32 => text::write::f32(number as f32, out),
-                    _ => text::write::f64(number, out),
+                    32 => text::encode::f32(number as f32, out),
+                    _ => text::encode::f64(number, out),
                 };
             }
             Self::Decimal { whole, scale } => {

@@ -3,7 +3,7 @@
 //! type mapping: the compiler hands it those as a [`plan::Plan`], and each protocol is a
 //! [`connector::Connector`].
 
-pub mod capture;
+pub mod cdc;
 pub mod checkpoint;
 pub mod checks;
 mod cli;

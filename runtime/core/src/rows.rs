@@ -318,7 +318,7 @@ pub struct Cells<'a> {
 }
 
 impl<'a> Cells<'a> {
-    /// Decodes the next cell with one of a format's `read` functions.
+    /// Decodes the next cell with one of a format's `decode` functions.
     #[inline(always)]
     pub fn read<T>(
         &mut self,
@@ -354,7 +354,7 @@ pub struct RowWriter<'a> {
 }
 
 impl RowWriter<'_> {
-    /// Encodes the next cell with one of a format's `write` functions.
+    /// Encodes the next cell with one of a format's `encode` functions.
     #[inline(always)]
     pub fn write<T>(
         &mut self,

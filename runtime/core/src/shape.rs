@@ -6,7 +6,7 @@ use crate::plan::{SourceColumn, TablePlan};
 use crate::rows::{Batch, Op, Row};
 use crate::schema::Type;
 use crate::settings::Values;
-use crate::value::text::read;
+use crate::value::text::decode;
 use crate::{Error, Result};
 
 /// A table as its transforms leave it.
@@ -75,8 +75,8 @@ impl Shape {
                 "the log lacks the large value of {name}, which a transform needs. {NEEDS_WHOLE_ROWS}"
             )));
         }
-        let places = 0..self.lineage.len();
-        Ok(places.filter(|at| is_kept(&self.lineage[*at])).collect())
+        let endpoints = 0..self.lineage.len();
+        Ok(endpoints.filter(|at| is_kept(&self.lineage[*at])).collect())
     }
 }
 
@@ -121,8 +121,8 @@ impl Literal {
         let found = entries.find(|(name, _)| *name == self.setting);
         let text = found.map_or("", |(_, text)| text);
         for ty in &self.types {
-            let outcome = read::check(ty, text.trim().as_bytes());
-            outcome.map_err(|reason| Error::mistake(reason).within(&self.setting))?;
+            let outcome = decode::check(ty, text.trim().as_bytes());
+            outcome.map_err(|reason| Error::config(reason).within(&self.setting))?;
         }
         Ok(text.to_owned())
     }

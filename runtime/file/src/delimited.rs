@@ -130,7 +130,7 @@ impl Splitter {
                     .delimiter(delimiter)
                     .buffer_capacity(BUFFER_BYTES);
                 if !matches!(end, b'\n' | b'\r') {
-                    return Err(Error::mistake(
+                    return Err(Error::config(
                         "csv has no other row_delimiter than a line end. Use file_format_type = text",
                     ));
                 }
@@ -143,7 +143,7 @@ impl Splitter {
                 Source::Csv(Box::new(builder.from_reader(tape)))
             }
             (Format::Csv, ..) => {
-                return Err(Error::mistake(
+                return Err(Error::config(
                     "in csv, a delimiter is one ASCII character. Use file_format_type = text",
                 ));
             }

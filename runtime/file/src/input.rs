@@ -18,7 +18,7 @@ pub type Input = Box<dyn Read + Send>;
 pub fn open(file: &DataFile, settings: &Scope<'_>) -> Result<(Input, bool)> {
     let label = settings.filled("encoding").unwrap_or("UTF-8");
     let encoding = Encoding::for_label_no_replacement(label.as_bytes()).ok_or_else(|| {
-        Error::mistake(format!(
+        Error::config(format!(
             "`{label}` is no encoding, as UTF-8, UTF-16LE, windows-1252 and GBK are"
         ))
     })?;

@@ -8,8 +8,8 @@ use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
 use serde_json::Value;
 use serde_json::value::RawValue;
 use sinkc_runtime::schema::FieldType;
-use sinkc_runtime::value::text::read;
-use sinkc_runtime::value::text::write::{self, Written};
+use sinkc_runtime::value::text::decode;
+use sinkc_runtime::value::text::encode::{self, Written};
 use sinkc_runtime::value::{Unfit, array};
 
 use crate::header::is_alike;
@@ -156,7 +156,7 @@ impl Spelling {
         };
         let values = items(json).map_err(|_| Unfit::not_a("an array", json.as_bytes()))?;
         let texts = values.into_iter().map(|json| self.scalar(element, json));
-        write::text(&array::literal(texts.collect::<Result<Vec<_>, _>>()?), out)
+        encode::text(&array::literal(texts.collect::<Result<Vec<_>, _>>()?), out)
     }
 
     fn scalar(&self, ty: &FieldType, json: &str) -> Result<Option<String>, Unfit> {
@@ -169,8 +169,8 @@ impl Spelling {
             FieldType::Bytes(_) => BASE64_STANDARD.encode(text),
             FieldType::Instant(_) => String::from_utf8_lossy(&text).into_owned() + "+00:00",
             FieldType::Float(_) => {
-                let value = read::f64(&std::mem::take(&mut text))?;
-                write::f64(value, &mut text)?;
+                let value = decode::f64(&std::mem::take(&mut text))?;
+                encode::f64(value, &mut text)?;
                 String::from_utf8_lossy(&text).into_owned()
             }
             _ => String::from_utf8_lossy(&text).into_owned(),
@@ -180,7 +180,7 @@ impl Spelling {
     fn write_json(&self, ty: &FieldType, json: &str, out: &mut Vec<u8>) -> Written {
         let wrong = |expected| Unfit::not_a(expected, json.as_bytes());
         let members: Vec<(Option<String>, &FieldType, &str)> = match ty {
-            _ if self.is_json_null(ty, json) => return write::text("null", out),
+            _ if self.is_json_null(ty, json) => return encode::text("null", out),
             FieldType::Array(element) => items(json)
                 .map_err(|_| wrong("an array"))?
                 .into_iter()
@@ -212,9 +212,9 @@ impl Spelling {
                 return match self.scalar(ty, json)? {
                     // NaN and Infinity are no JSON numbers.
                     Some(text) if ty.is_bare_in_json() && !text.ends_with(['N', 'y']) => {
-                        write::text(&text, out)
+                        encode::text(&text, out)
                     }
-                    text => write::text(&Value::from(text).to_string(), out),
+                    text => encode::text(&Value::from(text).to_string(), out),
                 };
             }
         };
@@ -227,7 +227,7 @@ impl Spelling {
         for (at, (key, ty, value)) in members.into_iter().enumerate() {
             out.extend((at > 0).then_some(b','));
             if let Some(key) = key {
-                write::text(&format!("{}:", Value::from(key)), out)?;
+                encode::text(&format!("{}:", Value::from(key)), out)?;
             }
             self.write_json(ty, value, out)?;
         }

@@ -6,7 +6,7 @@ use sinkc_runtime::rows::{Batch, Op, RowWriter};
 use sinkc_runtime::schema::FieldType;
 use sinkc_runtime::sink::BadRow;
 use sinkc_runtime::value::Unfit;
-use sinkc_runtime::value::text::read;
+use sinkc_runtime::value::text::decode;
 
 use crate::spelling::Spelling;
 
@@ -77,7 +77,7 @@ impl RowMaker {
                 spelling.convert(ty, self.checked(bytes)?, out)
             }),
             Raw::Typed(bytes) => row.write(Some(bytes), |bytes, out| {
-                Spelling::PLAIN.convert(ty, read::text(bytes)?, out)
+                Spelling::PLAIN.convert(ty, decode::text(bytes)?, out)
             }),
             Raw::Json(json) if !spelling.is_json_null(ty, json) => row
                 .write(Some(json), |json, out| {

@@ -3,7 +3,7 @@
 
 use sinkc_runtime::schema::{Digits, FieldType};
 use sinkc_runtime::settings::Scope;
-use sinkc_runtime::value::text::write::{self, Written};
+use sinkc_runtime::value::text::encode::{self, Written};
 use sinkc_runtime::value::{Date, Pattern, Time, Timestamp, Unfit};
 use sinkc_runtime::{Error, Result};
 
@@ -31,7 +31,7 @@ impl Spelling {
         let mark = |option, choices: &str| {
             let parse = |text: &str| text.parse().ok().filter(|c: &char| choices.contains(*c));
             let invalid = || {
-                Error::mistake(format!(
+                Error::config(format!(
                     "{option} must be one of the characters {choices:?}"
                 ))
             };
@@ -48,15 +48,15 @@ impl Spelling {
             formats: FORMATS.map(|option| settings.filled(option).map(str::to_owned)),
         };
         if spelling.thousands == Some(spelling.point) {
-            return Err(Error::mistake(
+            return Err(Error::config(
                 "thousands_separator and decimal_separator must differ",
             ));
         }
         for (option, format) in FORMATS.iter().zip(&spelling.formats) {
             let checked = format.as_deref().map(Pattern::for_reading).transpose();
-            match checked.map_err(|reason| Error::mistake(reason).within(option))? {
+            match checked.map_err(|reason| Error::config(reason).within(option))? {
                 Some(pattern) if pattern.has_date() == (*option == "time_format") => {
-                    return Err(Error::mistake(format!(
+                    return Err(Error::config(format!(
                         "{option} must have a date only if its type has"
                     )));
                 }
@@ -93,17 +93,17 @@ impl Spelling {
                     text.as_bytes(),
                 ))
             }
-            FieldType::String(_) | FieldType::Bytes(_) => write::text(text, out),
+            FieldType::String(_) | FieldType::Bytes(_) => encode::text(text, out),
             FieldType::Null => Err(Unfit::not_a("NULL, as its type says", text.as_bytes())),
-            FieldType::Bool => write::bool(boolean(text.trim())?, out),
-            FieldType::Int(bits) => write::i64(self.integer(text.trim(), bits)?, out),
+            FieldType::Bool => encode::bool(boolean(text.trim())?, out),
+            FieldType::Int(bits) => encode::i64(self.integer(text.trim(), bits)?, out),
             FieldType::Float(bits) => self.float(text.trim(), bits, out),
             FieldType::Decimal(digits) => self.decimal(text.trim(), digits, out),
-            FieldType::Date => write::date(self.date(text.trim())?, out),
-            FieldType::Time(places) => write::time(within(self.time(text.trim())?, places)?, out),
+            FieldType::Date => encode::date(self.date(text.trim())?, out),
+            FieldType::Time(places) => encode::time(within(self.time(text.trim())?, places)?, out),
             FieldType::Timestamp(places) | FieldType::Instant(places) => {
                 let value = self.timestamp(text.trim(), matches!(ty, FieldType::Instant(_)))?;
-                within(value.time, places).and_then(|_| write::timestamp(value, out))
+                within(value.time, places).and_then(|_| encode::timestamp(value, out))
             }
             FieldType::Array(_) | FieldType::Map(..) | FieldType::Row(_) => {
                 self.convert_nested(ty, text, out)
@@ -194,7 +194,7 @@ impl Spelling {
         if !text.contains(|c: char| c.is_ascii_digit())
             && let Ok(special) = text.parse()
         {
-            return write::f64(special, out);
+            return encode::f64(special, out);
         }
         let (start, (is_negative, whole, fraction, exponent)) = (out.len(), self.number(text)?);
         out.extend_from_slice(if is_negative { b"-0" } else { b"0" });
@@ -203,7 +203,7 @@ impl Spelling {
         out.extend_from_slice(fraction.as_bytes());
         if let Some(exponent) = exponent {
             out.push(b'e');
-            write::i64(exponent as i64, out)?;
+            encode::i64(exponent as i64, out)?;
         }
         // A number of a few digits is in any float's range.
         if exponent.is_none() && text.len() < 38 {

@@ -1,7 +1,7 @@
 //! Sets a parameter from a cell. The target's type picks the setter, so that no driver converts.
 
 use sinkc_runtime::connector::Binding;
-use sinkc_runtime::database::{Driver, Times};
+use sinkc_runtime::database::{JdbcDriver, Times};
 use sinkc_runtime::schema::{Length, Type};
 use sinkc_runtime::value::{Time, Timestamp, Unfit, respell};
 use sinkc_runtime::{Error, Result};
@@ -10,7 +10,7 @@ use crate::java::api::{
     BigDecimal, ByteArrayInputStream, LocalDate, LocalDateTime, LocalTime, Prepared, SqlDate,
     SqlTimestamp, StringReader, ZoneOffset,
 };
-use crate::{read, types};
+use crate::{decode, types};
 
 /// Every database takes a value of this many bytes without a stream.
 const SHORT: usize = 2000;
@@ -24,7 +24,7 @@ pub struct Binder<'a> {
     /// As any other string, its text would pass through the database's own character set.
     is_national: bool,
     null: i32,
-    driver: &'a Driver,
+    driver: &'a JdbcDriver,
     utc: ZoneOffset,
 }
 
@@ -48,7 +48,7 @@ impl From<Error> for Failure {
 type Bound = Result<(), Failure>;
 
 impl<'a> Binder<'a> {
-    pub fn new(column: &'a Binding, driver: &'a Driver) -> Result<Self> {
+    pub fn new(column: &'a Binding, driver: &'a JdbcDriver) -> Result<Self> {
         let to = column.target_type().unwrap_or(&column.ty);
         let cast = column
             .target
@@ -115,17 +115,17 @@ impl<'a> Binder<'a> {
     fn value(&self, statement: &Prepared, at: i32, cell: &[u8]) -> Bound {
         let cell = &*respell(cell, &self.column.ty, self.to)?;
         Ok(match *self.to {
-            Type::Bool => statement.setBoolean(at, read::bool(cell)?),
-            Type::Int { bits, signed } => match read::i64(cell) {
+            Type::Bool => statement.setBoolean(at, decode::bool(cell)?),
+            Type::Int { bits, signed } => match decode::i64(cell) {
                 Ok(number) if bits > 32 || !signed => statement.setLong(at, number),
-                Ok(_) => statement.setInt(at, read::i32(cell)?),
+                Ok(_) => statement.setInt(at, decode::i32(cell)?),
                 Err(_) if bits < 64 && !cell.contains(&b'.') => {
                     return Err(Unfit::not_a("within the column's range", cell).into());
                 }
                 Err(_) => statement.setBigDecimal(at, &decimal(cell)?),
             },
             Type::Float { bits: 32 } => statement.setFloat(at, single(cell)?),
-            Type::Float { .. } => statement.setDouble(at, read::f64(cell)?),
+            Type::Float { .. } => statement.setDouble(at, decode::f64(cell)?),
             Type::Decimal(_) => statement.setBigDecimal(at, &decimal(cell)?),
             Type::Bytes(most) => return self.bytes(statement, at, cell, most),
             Type::Date => return self.date(statement, at, cell),
@@ -133,7 +133,7 @@ impl<'a> Binder<'a> {
             Type::Timestamp { digits } | Type::Instant { digits } => {
                 return self.timestamp(statement, at, cell, digits);
             }
-            _ => return self.text(statement, at, read::text(cell)?),
+            _ => return self.text(statement, at, decode::text(cell)?),
         }?)
     }
 
@@ -200,7 +200,7 @@ impl<'a> Binder<'a> {
 
     /// Also gives its days since 1970, and the form in which the driver keeps it.
     fn moment(&self, cell: &[u8]) -> Result<(Timestamp, i64, Times), Unfit> {
-        let moment = read::instant(cell)?;
+        let moment = decode::instant(cell)?;
         let days = moment
             .date
             .unix_days()
@@ -225,8 +225,8 @@ impl<'a> Binder<'a> {
     }
 
     fn time(&self, statement: &Prepared, at: i32, cell: &[u8], digits: u8) -> Bound {
-        let time = read::time(cell).or_else(|unfit| {
-            read::instant(cell)
+        let time = decode::time(cell).or_else(|unfit| {
+            decode::instant(cell)
                 .map(|moment| moment.time)
                 .map_err(|_| unfit)
         })?;
@@ -272,8 +272,8 @@ fn check_fraction(time: Time, digits: u8) -> Result<(), Unfit> {
 }
 
 fn single(cell: &[u8]) -> Result<f32, Unfit> {
-    let number = read::f32(cell)?;
-    match number.is_infinite() && read::f64(cell)?.is_finite() {
+    let number = decode::f32(cell)?;
+    match number.is_infinite() && decode::f64(cell)?.is_finite() {
         true => Err(Unfit::not_a("within the column's range", cell)),
         false => Ok(number),
     }
@@ -281,8 +281,8 @@ fn single(cell: &[u8]) -> Result<f32, Unfit> {
 
 fn decimal(cell: &[u8]) -> Result<BigDecimal, Failure> {
     let is_number = |byte: &u8| b"0123456789+-.eE".contains(byte);
-    if !cell.iter().all(is_number) || read::f64(cell).is_err() {
+    if !cell.iter().all(is_number) || decode::f64(cell).is_err() {
         return Err(Unfit::not_a("a finite number", cell).into());
     }
-    Ok(BigDecimal::new(read::text(cell)?)?)
+    Ok(BigDecimal::new(decode::text(cell)?)?)
 }

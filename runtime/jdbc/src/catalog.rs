@@ -162,7 +162,7 @@ impl Catalog<'_> {
         if let (Some(asked), Some(own)) = (&asked.database, &self.database)
             && !asked.eq_ignore_ascii_case(own)
         {
-            return Err(Error::mistake(format!(
+            return Err(Error::config(format!(
                 "{asked} is another database than {own}, which the URL leads to"
             )));
         }
@@ -359,7 +359,7 @@ impl Catalog<'_> {
         let statement = Open(self.worker.connection.prepareStatement(sql)?);
         let shape = statement
             .getMetaData()?
-            .ok_or_else(|| Error::mistake("it returns no columns"))?;
+            .ok_or_else(|| Error::config("it returns no columns"))?;
         let mut found = Description::default();
         for at in 1..=shape.getColumnCount()? {
             let (size, digits) = (shape.getPrecision(at).ok(), shape.getScale(at).ok());

@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 
 use sinkc_runtime::connector::Purpose;
-use sinkc_runtime::database::{Driver, Home, Profile, lists};
+use sinkc_runtime::database::{Home, JdbcDriver, Profile, lists};
 use sinkc_runtime::endpoint::{Endpoint, pairs};
-use sinkc_runtime::error::Class;
+use sinkc_runtime::error::ErrorKind;
 use sinkc_runtime::link::Remote;
 use sinkc_runtime::{Error, Result};
 
@@ -17,7 +17,7 @@ pub struct Address {
     pub url: String,
     pub properties: BTreeMap<String, String>,
     pub profile: Profile,
-    pub driver: Driver,
+    pub driver: JdbcDriver,
     /// The database that the connection must end up in.
     pub database: Option<String>,
     /// The one that it starts in, if that is known.
@@ -59,13 +59,12 @@ impl Address {
 
     pub fn connect(&self) -> Result<api::Connection> {
         let class = &self.driver.class;
-        let driver = self.instance(class)?.cast::<api::Driver>();
-        let driver = driver.ok_or_else(|| Error::mistake(format!("{class} is no JDBC driver")))?;
+        let driver = self.instance(class)?.cast::<api::JdbcDriver>();
+        let driver = driver.ok_or_else(|| Error::config(format!("{class} is no JDBC driver")))?;
         let connection = driver.connect(&self.url, &to_java(&self.properties)?);
         let connection = connection.map_err(|error| self.unreachable(error))?;
-        connection.ok_or_else(|| {
-            Error::mistake(format!("{class} does not take the URL {}", self.place()))
-        })
+        connection
+            .ok_or_else(|| Error::config(format!("{class} does not take the URL {}", self.place())))
     }
 
     pub fn instance(&self, class: &str) -> Result<Object> {
@@ -79,13 +78,13 @@ impl Address {
                 ),
                 false => format!("the class {class} cannot be used: {error}"),
             };
-            Error::new(Class::NoDriver, message)
+            Error::new(ErrorKind::NoDriver, message)
         })
     }
 
     pub fn unreachable(&self, mut error: Error) -> Error {
         if lists(&self.driver.no_database, &error) {
-            error.class = Class::NoDatabase;
+            error.kind = ErrorKind::NoDatabase;
         }
         error.within(format_args!("connecting to {}", self.place()))
     }

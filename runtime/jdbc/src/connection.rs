@@ -1,8 +1,8 @@
 //! One connection, as the core uses it.
 
 use sinkc_runtime::connector::{Binding, Connection, Description, Read, Savepoint, Verb};
-use sinkc_runtime::error::Class;
-use sinkc_runtime::pipeline::Outlet;
+use sinkc_runtime::error::ErrorKind;
+use sinkc_runtime::pipeline::RowCollector;
 use sinkc_runtime::rows::Batch;
 use sinkc_runtime::schema::TableName;
 use sinkc_runtime::sql::Statement;
@@ -34,7 +34,7 @@ impl Connection for Session {
     async fn ping(&mut self) -> Result<()> {
         let is_valid =
             self.run(|worker| worker.connection.isValid(worker.patience.as_secs() as i32));
-        let lost = || Error::new(Class::Disconnected, "the connection is lost");
+        let lost = || Error::new(ErrorKind::Disconnected, "the connection is lost");
         is_valid.await?.then_some(()).ok_or_else(lost)
     }
 
@@ -99,9 +99,9 @@ impl Connection for Session {
         self.probe(selects).await.map(|()| None)
     }
 
-    async fn read(&mut self, read: &Read<'_>, outlet: &mut Outlet) -> Result<()> {
+    async fn read(&mut self, read: &Read<'_>, collector: &mut RowCollector) -> Result<()> {
         let (sql, types) = (read.sql.to_owned(), read.types.to_vec());
-        let names = Vec::from_iter((0..types.len()).map(|at| outlet.column_name(at).to_owned()));
+        let names = Vec::from_iter((0..types.len()).map(|at| collector.column_name(at).to_owned()));
         let open = self.run(move |worker| {
             worker.cursor = Some(Cursor::open(
                 worker,
@@ -125,9 +125,9 @@ impl Connection for Session {
                 return Ok(());
             }
             for row in rows.rows() {
-                outlet.chunk.push(row);
-                if outlet.is_full() {
-                    outlet.send().await?;
+                collector.chunk.push(row);
+                if collector.is_full() {
+                    collector.send().await?;
                 }
             }
         }

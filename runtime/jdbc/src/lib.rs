@@ -7,21 +7,21 @@ mod connect;
 mod connection;
 mod jars;
 mod java;
+mod load;
 mod reading;
 mod types;
 mod worker;
-mod writing;
 mod xa;
 
 use sinkc_runtime::connector::{Connection, Connector, Purpose};
 use sinkc_runtime::link::Remote;
 use sinkc_runtime::schema::{Column, Type};
 use sinkc_runtime::transcode::CellFormat;
-pub use sinkc_runtime::value::text::read;
+pub use sinkc_runtime::value::text::decode;
 use sinkc_runtime::{Result, async_trait, cell_format};
 
-pub mod write {
-    pub use sinkc_runtime::value::text::write::*;
+pub mod encode {
+    pub use sinkc_runtime::value::text::encode::*;
 
     pub fn bytes(value: &[u8], out: &mut Vec<u8>) -> Written {
         out.extend_from_slice(value);
@@ -45,10 +45,10 @@ impl Connector for Jdbc {
     }
 
     fn cells(&self) -> &'static CellFormat {
-        &cell_format!("sinkc_jdbc", Never, read: [
+        &cell_format!("sinkc_jdbc", Never, decode: [
             bool i16 i32 i64 u64 f32 f64 decimal text json jsonb bytes date time duration timestamp instant uuid
             bool_array number_array json_array text_array
-        ], write)
+        ], encode)
     }
 
     async fn connect(&self, remote: &Remote, purpose: Purpose) -> Result<Box<dyn Connection>> {

@@ -6,11 +6,11 @@ use sinkc_runtime::schema::{Digits, Type};
 use sinkc_runtime::value::Unfit;
 use sinkc_runtime::{Error, Result};
 
+use crate::encode;
 use crate::java::api::{JavaClass, Rows, Statement};
 use crate::java::{Object, Open};
 use crate::types::{FIRST_GREGORIAN_DAY, fraction_digits};
 use crate::worker::Worker;
-use crate::write;
 
 const CHUNK_BYTES: usize = 120 << 10;
 /// The start of the year 1 in `java.sql`, whose texts show no era.
@@ -91,12 +91,12 @@ impl Cursor {
     fn cell(&self, at: i32, ty: &Type, out: &mut Vec<u8>) -> Result<bool> {
         let rows = &self.rows;
         let written = match *ty {
-            Type::Bool => write::bool(rows.getBoolean(at)?, out),
+            Type::Bool => encode::bool(rows.getBoolean(at)?, out),
             Type::Int { bits: ..64, .. } | Type::Int { signed: true, .. } => {
-                write::i64(rows.getLong(at)?, out)
+                encode::i64(rows.getLong(at)?, out)
             }
-            Type::Float { bits: 32 } => write::f32(rows.getFloat(at)?, out),
-            Type::Float { .. } => write::f64(rows.getDouble(at)?, out),
+            Type::Float { bits: 32 } => encode::f32(rows.getFloat(at)?, out),
+            Type::Float { .. } => encode::f64(rows.getDouble(at)?, out),
             Type::Bytes(_) => return Ok(rows.getBytes(at)?.map(|bytes| *out = bytes).is_some()),
             _ => {
                 let Some(text) = self.text(at, ty)? else {

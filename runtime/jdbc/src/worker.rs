@@ -7,7 +7,7 @@ use std::thread;
 use std::time::Duration;
 
 use sinkc_runtime::connector::{Purpose, Savepoint, Verb};
-use sinkc_runtime::error::Class;
+use sinkc_runtime::error::ErrorKind;
 use sinkc_runtime::link::Remote;
 use sinkc_runtime::plan::Commits;
 use sinkc_runtime::sql::{Family, Syntax, statements};
@@ -140,7 +140,7 @@ impl Worker {
                     .is_none_or(|own| own.is_empty()) =>
             {
                 Err(Error::new(
-                    Class::NoDatabase,
+                    ErrorKind::NoDatabase,
                     format!("the database {name} does not exist"),
                 ))
             }
@@ -152,7 +152,7 @@ impl Worker {
         // What a failed batch leaves in its statement is up to the driver.
         self.prepared.clear();
         if self.connection.isClosed().unwrap_or(false) {
-            error.class = Class::Disconnected;
+            error.kind = ErrorKind::Disconnected;
         }
         self.address.without_secrets(error)
     }

@@ -31,10 +31,10 @@ struct Branch {
 impl Xa {
     pub fn open(address: &Address) -> Result<Self> {
         let class = address.driver.xa_class.as_deref();
-        let class = class.ok_or_else(|| Error::mistake("xa_data_source_class_name is not set"))?;
+        let class = class.ok_or_else(|| Error::config("xa_data_source_class_name is not set"))?;
         let bean = address.instance(class)?;
         let source = bean.cast::<XaSource>();
-        let source = source.ok_or_else(|| Error::mistake(format!("{class} is no XADataSource")))?;
+        let source = source.ok_or_else(|| Error::config(format!("{class} is no XADataSource")))?;
         let connection = match configure(&bean, class, address)? {
             [Some(user), password] => {
                 source.getXAConnection__as(&user, &password.unwrap_or_default())
@@ -146,7 +146,7 @@ fn configure(bean: &Object, class: &str, address: &Address) -> Result<[Option<St
         .keys()
         .find(|name| !address.driver.properties.contains_key(*name))
     {
-        Some(name) => Err(Error::mistake(format!("{class} has no property {name}"))),
+        Some(name) => Err(Error::config(format!("{class} has no property {name}"))),
         None => Ok(login),
     }
 }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use sinkc_runtime::connector::{Connection, Purpose};
 use sinkc_runtime::endpoint::{Endpoint, Properties, Winner};
-use sinkc_runtime::error::Class;
+use sinkc_runtime::error::ErrorKind;
 use sinkc_runtime::{Error, Result};
 
 use crate::connection::{SYNTAX, Session};
@@ -41,7 +41,7 @@ pub async fn open(endpoint: &Endpoint, purpose: Purpose) -> Result<Session> {
     let mut session = open_any(endpoint, purpose).await?;
     // Both report a version of MySQL, and have this setting that it lacks.
     if session.query("SELECT @@enable_insert_strict").await.is_ok() {
-        return Err(Error::mistake(
+        return Err(Error::config(
             "this server is StarRocks or Doris, and the job was compiled for MySQL. Give the \
              plugin dialect = StarRocks or dialect = Doris",
         ));
@@ -113,7 +113,7 @@ pub async fn open_any(endpoint: &Endpoint, purpose: Purpose) -> Result<Session> 
     };
     match session.execute(NO_TIMEOUTS).await {
         // A server that only speaks MySQL's protocol has limits of its own.
-        Err(error) if error.class == Class::Rejected => {}
+        Err(error) if error.kind == ErrorKind::Rejected => {}
         outcome => outcome?,
     }
     if properties.flag("forceConnectionTimeZoneToSession")? == Some(true)

@@ -4,18 +4,18 @@ use std::collections::BTreeSet;
 
 use sinkc_runtime::checkpoint::random;
 use sinkc_runtime::connector::{Binding, Connection, Description, Read, Sharing};
-use sinkc_runtime::error::Class;
+use sinkc_runtime::error::ErrorKind;
 use sinkc_runtime::link::back_off;
-use sinkc_runtime::pipeline::Outlet;
+use sinkc_runtime::pipeline::RowCollector;
 use sinkc_runtime::rows::Batch;
 use sinkc_runtime::schema::{ForeignKey, TableName};
 use sinkc_runtime::sql::{Statement, Stream, Syntax, words};
 use sinkc_runtime::{Error, Result, async_trait, log};
 
+use crate::load::SCRIPT_ROWS;
 use crate::packing::{self, ZeroDates};
 use crate::rendering;
 use crate::wire::Wire;
-use crate::writing::SCRIPT_ROWS;
 
 pub const SYNTAX: Syntax = Syntax::MYSQL;
 pub const UNKNOWN_SYNTAX: &str = "1064";
@@ -148,7 +148,7 @@ impl Connection for Session {
             ))
             .await
         {
-            Err(error) if error.class == Class::Rejected => {
+            Err(error) if error.kind == ErrorKind::Rejected => {
                 log::info(error.within("locking the tables for a moment"));
                 Ok(false)
             }
@@ -175,7 +175,7 @@ impl Connection for Session {
             let listed = self.rows::<2>(&sql).await;
             self.execute("COMMIT").await?;
             let listed = match listed {
-                Err(error) if error.class == Class::Rejected => return Ok(None),
+                Err(error) if error.kind == ErrorKind::Rejected => return Ok(None),
                 listed => listed?,
             };
             let (own, others): (Vec<_>, Vec<_>) = listed
@@ -194,8 +194,8 @@ impl Connection for Session {
         self.execute("SET sql_notes = 0").await
     }
 
-    async fn read(&mut self, read: &Read<'_>, outlet: &mut Outlet) -> Result<()> {
-        packing::read(&mut self.wire, read, self.zero_dates, outlet).await
+    async fn read(&mut self, read: &Read<'_>, collector: &mut RowCollector) -> Result<()> {
+        packing::read(&mut self.wire, read, self.zero_dates, collector).await
     }
 
     async fn stream_for(&mut self, _: &[Binding]) -> Result<Option<Stream>> {
@@ -307,7 +307,7 @@ impl Connection for Session {
         }
         match self.prepared().await {
             Err(error) if error.code.as_deref() == Some(UNKNOWN_SYNTAX) => Ok(false),
-            Err(error) if error.class == Class::Rejected => {
+            Err(error) if error.kind == ErrorKind::Rejected => {
                 let account = self.value("SELECT current_user()").await?;
                 let error = error.within("listing prepared transactions");
                 Err(error.advise(grant("XA_RECOVER_ADMIN", &account)))

@@ -1,22 +1,22 @@
 //! MySQL and MariaDB. Cells are read from the binary protocol, and written as text.
 
 mod catalog;
+mod compat;
 mod connect;
 mod connection;
+pub mod decode;
+pub mod encode;
+mod load;
 mod log;
-mod lookalike;
 mod packing;
-pub mod read;
 mod rendering;
 mod tls;
 mod types;
 mod wire;
-pub mod write;
-mod writing;
 
 use std::borrow::Cow;
 
-use sinkc_runtime::capture::{Capture, Log};
+use sinkc_runtime::cdc::{Capture, ChangeSource};
 use sinkc_runtime::checks::targets::Limit;
 use sinkc_runtime::connector::{Connection, Connector, Purpose, Verb};
 use sinkc_runtime::link::Remote;
@@ -37,15 +37,15 @@ impl Connector for Mysql {
     }
 
     fn cells(&self) -> &'static CellFormat {
-        &cell_format!("sinkc_mysql", Never, read: [
+        &cell_format!("sinkc_mysql", Never, decode: [
             bool i16 i32 i64 u64 f32 f64 decimal text jsonb bytes bits date duration timestamp instant uuid
-        ], write)
+        ], encode)
     }
 
     async fn connect(&self, remote: &Remote, purpose: Purpose) -> Result<Box<dyn Connection>> {
         Ok(match &remote.database.profile {
             None => Box::new(connect::open(&remote.endpoint, purpose).await?),
-            Some(profile) => Box::new(lookalike::Lookalike::open(remote, profile, purpose).await?),
+            Some(profile) => Box::new(compat::Compat::open(remote, profile, purpose).await?),
         })
     }
 
@@ -77,7 +77,7 @@ impl Connector for Mysql {
         let is_exact = match ty {
             // A zero date is no literal, and may have been rounded to the year 1.
             Type::Date | Type::Timestamp { .. } => {
-                read::date(cell).is_ok_and(|date| date.year > 1 && date.unix_days().is_some())
+                decode::date(cell).is_ok_and(|date| date.year > 1 && date.unix_days().is_some())
             }
             Type::Text(_) => str::from_utf8(cell).is_ok(),
             _ => true,
@@ -85,7 +85,7 @@ impl Connector for Mysql {
         is_exact.then(|| packing::show(ty, cell))
     }
 
-    fn log(&self, capture: Capture) -> Option<Box<dyn Log>> {
+    fn log(&self, capture: Capture) -> Option<Box<dyn ChangeSource>> {
         Some(Box::new(log::Binlog::new(capture)))
     }
 

@@ -2,14 +2,14 @@
 //! its values into cells.
 
 use sinkc_runtime::connector::Read;
-use sinkc_runtime::pipeline::Outlet;
+use sinkc_runtime::pipeline::RowCollector;
 use sinkc_runtime::rows::{Op, RowWriter};
 use sinkc_runtime::schema::Type;
-use sinkc_runtime::value::text::write as text;
+use sinkc_runtime::value::text::encode as text;
 use sinkc_runtime::value::{Date, Time, Timestamp, Unfit};
 use sinkc_runtime::{Error, Result};
 
-use crate::read;
+use crate::decode;
 use crate::wire::{BinaryRow, Value, Wire, garbled};
 
 /// `zeroDateTimeBehavior`.
@@ -25,18 +25,18 @@ pub async fn read(
     wire: &mut Wire,
     read: &Read<'_>,
     zero_dates: ZeroDates,
-    outlet: &mut Outlet,
+    collector: &mut RowCollector,
 ) -> Result<()> {
     let (statement, _) = wire.prepare(read.sql).await?;
     let columns = wire.select_prepared(statement).await?;
     if columns.len() < read.types.len() {
-        return Err(misfit(columns.len(), outlet));
+        return Err(misfit(columns.len(), collector));
     }
     while let Some(first) = wire.row().await? {
         let mut next = Some(first);
         while let Some(packet) = next {
             let mut row = BinaryRow::new(packet, columns.len()).ok_or_else(|| garbled(()))?;
-            let mut cells = outlet.chunk.begin_row(read.types.len());
+            let mut cells = collector.chunk.begin_row(read.types.len());
             for (column, ty) in columns.iter().enumerate().zip(read.types) {
                 let packed = row.next(
                     column,
@@ -44,18 +44,18 @@ pub async fn read(
                     |value| pack(value, ty, zero_dates, &mut cells),
                 );
                 if packed.is_none() {
-                    return Err(misfit(column.0, outlet));
+                    return Err(misfit(column.0, collector));
                 }
             }
             cells.finish(Op::Insert);
-            next = if outlet.is_full() {
+            next = if collector.is_full() {
                 None
             } else {
                 wire.packets.take_if(0)
             };
         }
-        if outlet.is_full() {
-            outlet.send().await?;
+        if collector.is_full() {
+            collector.send().await?;
         }
     }
     wire.finish().await?;
@@ -63,8 +63,9 @@ pub async fn read(
 }
 
 #[cold]
-pub fn misfit(column: usize, outlet: &Outlet) -> Error {
-    Error::failed(Unfit::malformed()).within(format_args!("column {}", outlet.column_name(column)))
+pub fn misfit(column: usize, collector: &RowCollector) -> Error {
+    Error::failed(Unfit::malformed())
+        .within(format_args!("column {}", collector.column_name(column)))
 }
 
 /// `None` if the value is not of the type.
@@ -200,15 +201,17 @@ pub fn show(ty: &Type, cell: &[u8]) -> String {
         Type::Int {
             bits: 64,
             signed: false,
-        } => read::u64(cell).and_then(|value| text::u64(value, out)),
-        Type::Int { .. } | Type::Bool => read::i64(cell).and_then(|value| text::i64(value, out)),
-        Type::Float { bits: 32 } => read::f32(cell).and_then(|value| text::f32(value, out)),
-        Type::Float { .. } => read::f64(cell).and_then(|value| text::f64(value, out)),
-        Type::Bits { .. } => read::bits(cell).and_then(|value| text::bits(value, out)),
-        Type::Date => read::date(cell).and_then(|value| text::date(value, out)),
-        Type::Duration { .. } => read::duration(cell).and_then(|value| text::duration(value, out)),
+        } => decode::u64(cell).and_then(|value| text::u64(value, out)),
+        Type::Int { .. } | Type::Bool => decode::i64(cell).and_then(|value| text::i64(value, out)),
+        Type::Float { bits: 32 } => decode::f32(cell).and_then(|value| text::f32(value, out)),
+        Type::Float { .. } => decode::f64(cell).and_then(|value| text::f64(value, out)),
+        Type::Bits { .. } => decode::bits(cell).and_then(|value| text::bits(value, out)),
+        Type::Date => decode::date(cell).and_then(|value| text::date(value, out)),
+        Type::Duration { .. } => {
+            decode::duration(cell).and_then(|value| text::duration(value, out))
+        }
         Type::Timestamp { .. } | Type::Instant { .. } => {
-            read::timestamp(cell).and_then(|value| text::timestamp(value, out))
+            decode::timestamp(cell).and_then(|value| text::timestamp(value, out))
         }
         Type::Bytes(_) => text::bytes(cell, out),
         _ => return String::from_utf8_lossy(cell).into_owned(),

@@ -5,8 +5,8 @@ use std::borrow::Cow;
 use sinkc_runtime::Result;
 use sinkc_runtime::connector::Binding;
 use sinkc_runtime::schema::Type;
+use sinkc_runtime::value::text::encode::{self as text, hex};
 use sinkc_runtime::value::text::escape_field;
-use sinkc_runtime::value::text::write::{self as text, hex};
 use sinkc_runtime::value::{Unfit, respell};
 
 #[inline]

@@ -41,8 +41,8 @@ impl Tls {
         let (mut identity, own) = (None, "clientCertificateKeyStoreUrl");
         if let Some(both) = pem(properties, own)? {
             let key = PrivateKeyDer::from_pem_slice(&both);
-            let key = key
-                .map_err(|error| Error::mistake(error).within(format_args!("the key in {own}")))?;
+            let key =
+                key.map_err(|error| Error::config(error).within(format_args!("the key in {own}")))?;
             identity = Some((certificates(&both, own)?, key));
         }
         let connector = Connector::new(check, authorities, identity)?;
@@ -70,7 +70,7 @@ impl ServerKey {
 
 fn certificates(pem: &[u8], property: &str) -> Result<Certificates> {
     let all: Result<_, _> = CertificateDer::pem_slice_iter(pem).collect();
-    all.map_err(|error| Error::mistake(error).within(property))
+    all.map_err(|error| Error::config(error).within(property))
 }
 
 fn mode(properties: &Properties, is_mariadb_url: bool) -> Result<Mode> {
@@ -110,9 +110,9 @@ fn pem(properties: &Properties, property: &str) -> Result<Option<Vec<u8>>> {
     }
     let path = value.trim_start_matches("file:");
     let bytes = std::fs::read(path)
-        .map_err(|error| Error::mistake(error).within(format_args!("{property} {path}")))?;
+        .map_err(|error| Error::config(error).within(format_args!("{property} {path}")))?;
     if !String::from_utf8_lossy(&bytes).contains(START) {
-        return Err(Error::mistake(format!(
+        return Err(Error::config(format!(
             "{property} must name a PEM file, not a Java key store. `keytool -list -rfc -keystore {path}` prints its certificates as one"
         )));
     }

@@ -14,7 +14,7 @@ use sinkc_file::Raw;
 use sinkc_runtime::files::DataFile;
 use sinkc_runtime::rows::{Batch, Op};
 use sinkc_runtime::schema::FieldType;
-use sinkc_runtime::value::text::write::{self, Written};
+use sinkc_runtime::value::text::encode::{self, Written};
 use sinkc_runtime::value::{Date, NANOS_PER_DAY, Time, Timestamp, Unfit, fixed};
 use sinkc_runtime::{Error, Result};
 
@@ -137,8 +137,8 @@ impl Flat {
         let tick = types::tick(own);
         let number = |value: i128, out: &mut Vec<u8>| match ty {
             FieldType::Decimal(digits) => decimal(&value.into(), digits.scale, out),
-            FieldType::Date => write::date(Date::from_unix_days(value as i64), out),
-            FieldType::Time(_) => write::time(
+            FieldType::Date => encode::date(Date::from_unix_days(value as i64), out),
+            FieldType::Time(_) => encode::time(
                 Time {
                     nanos: (value as i64).saturating_mul(tick),
                 },
@@ -147,14 +147,14 @@ impl Flat {
             FieldType::Timestamp(_) | FieldType::Instant(_) => {
                 timestamp(value * i128::from(tick), out)
             }
-            _ => write::i64(value as i64, out),
+            _ => encode::i64(value as i64, out),
         };
         let bytes = |value: &[u8], out: &mut Vec<u8>| match ty {
             FieldType::Decimal(digits) => {
                 decimal(&BigInt::from_signed_bytes_be(value), digits.scale, out)
             }
             _ if info.logical_type_ref() == Some(&LogicalType::Uuid) => {
-                write::uuid(fixed(value)?, out)
+                encode::uuid(fixed(value)?, out)
             }
             _ => {
                 out.extend_from_slice(value);
@@ -164,7 +164,7 @@ impl Flat {
         values.clear();
         match self.reader.as_mut().ok_or_else(too_short)? {
             ColumnReader::BoolColumnReader(reader) => {
-                fill(reader, values, |value, out| write::bool(*value, out))
+                fill(reader, values, |value, out| encode::bool(*value, out))
             }
             ColumnReader::Int32ColumnReader(reader) if is_unsigned => {
                 fill(reader, values, |value, out| {
@@ -190,10 +190,10 @@ impl Flat {
                 )
             }),
             ColumnReader::FloatColumnReader(reader) => {
-                fill(reader, values, |value, out| write::f32(*value, out))
+                fill(reader, values, |value, out| encode::f32(*value, out))
             }
             ColumnReader::DoubleColumnReader(reader) => {
-                fill(reader, values, |value, out| write::f64(*value, out))
+                fill(reader, values, |value, out| encode::f64(*value, out))
             }
             ColumnReader::ByteArrayColumnReader(reader) => {
                 fill(reader, values, |value, out| bytes(value.data(), out))
@@ -246,7 +246,7 @@ pub fn decimal(units: &BigInt, scale: i32, out: &mut Vec<u8>) -> Written {
             .ok_or_else(Unfit::malformed)?,
     );
     let sign = if units.sign() == Sign::Minus { "-" } else { "" };
-    write::text(
+    encode::text(
         format!("{sign}{whole}.{fraction}").trim_end_matches('.'),
         out,
     )
@@ -255,7 +255,7 @@ pub fn decimal(units: &BigInt, scale: i32, out: &mut Vec<u8>) -> Written {
 /// Without a zone, which an instant then takes for UTC.
 pub fn timestamp(nanos: i128, out: &mut Vec<u8>) -> Written {
     let found = Timestamp::after(0, 0).plus(nanos);
-    write::timestamp(
+    encode::timestamp(
         found.ok_or_else(|| Unfit::new("a timestamp is past any year"))?,
         out,
     )

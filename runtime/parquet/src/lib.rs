@@ -12,7 +12,7 @@ use column::Column;
 use damage::guarded;
 use parquet::file::reader::{FileReader, SerializedFileReader};
 use sinkc_file::{Raw, RowMaker};
-use sinkc_runtime::error::Class;
+use sinkc_runtime::error::ErrorKind;
 use sinkc_runtime::files::{Cell, DataFile, FileFormat, Next, Reading, Records};
 use sinkc_runtime::rows::Batch;
 use sinkc_runtime::schema::{self, FieldType};
@@ -88,7 +88,7 @@ impl Rows {
             };
             if let Some(column) = odd(&is, &was).or(odd(&was, &is)) {
                 return Err(Error::new(
-                    Class::SchemaChanged,
+                    ErrorKind::SchemaChanged,
                     format_args!(
                         "it differs from what was compiled in the column {column}. Compile the job again, or give it a `schema`"
                     ),

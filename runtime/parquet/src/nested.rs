@@ -4,7 +4,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use num_bigint::BigInt;
 use parquet::record::Field;
 use serde_json::Value;
-use sinkc_runtime::value::text::write::{self, Written};
+use sinkc_runtime::value::text::encode::{self, Written};
 use sinkc_runtime::value::{Date, Time, Unfit};
 
 use crate::column::{decimal, timestamp};
@@ -53,19 +53,21 @@ fn scalar(field: &Field) -> Result<(String, bool), Unfit> {
     let mut text = Vec::new();
     let (out, mut is_bare) = (&mut text, false);
     match field {
-        Field::Str(own) => write::text(own, out),
-        Field::Bytes(own) => write::text(&BASE64_STANDARD.encode(own.data()), out),
-        Field::Date(days) => write::date(Date::from_unix_days((*days).into()), out),
-        Field::TimeMillis(millis) => write::time(Time::from_micros(i64::from(*millis) * 1000), out),
-        Field::TimeMicros(micros) => write::time(Time::from_micros(*micros), out),
+        Field::Str(own) => encode::text(own, out),
+        Field::Bytes(own) => encode::text(&BASE64_STANDARD.encode(own.data()), out),
+        Field::Date(days) => encode::date(Date::from_unix_days((*days).into()), out),
+        Field::TimeMillis(millis) => {
+            encode::time(Time::from_micros(i64::from(*millis) * 1000), out)
+        }
+        Field::TimeMicros(micros) => encode::time(Time::from_micros(*micros), out),
         Field::TimestampMillis(millis) => timestamp(i128::from(*millis) * 1_000_000, out),
         Field::TimestampMicros(micros) => timestamp(i128::from(*micros) * 1000, out),
-        Field::Float(own) => write::f32(*own, out).map(|()| is_bare = own.is_finite()),
-        Field::Double(own) => write::f64(*own, out).map(|()| is_bare = own.is_finite()),
+        Field::Float(own) => encode::f32(*own, out).map(|()| is_bare = own.is_finite()),
+        Field::Double(own) => encode::f64(*own, out).map(|()| is_bare = own.is_finite()),
         Field::Decimal(own) => decimal(&BigInt::from_signed_bytes_be(own.data()), own.scale(), out)
             .map(|()| is_bare = true),
         // NULL, a boolean or an integer.
-        other => write::text(&other.to_string(), out).map(|()| is_bare = true),
+        other => encode::text(&other.to_string(), out).map(|()| is_bare = true),
     }?;
     Ok((String::from_utf8_lossy(&text).into_owned(), is_bare))
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use sinkc_runtime::Result;
 use sinkc_runtime::connector::Purpose;
 use sinkc_runtime::endpoint::{Endpoint, Properties, Winner};
-use sinkc_runtime::error::Class;
+use sinkc_runtime::error::ErrorKind;
 use sinkc_runtime::sql::Syntax;
 use sinkc_socket::unusable;
 
@@ -29,7 +29,7 @@ pub async fn open(endpoint: &Endpoint, purpose: Purpose) -> Result<Session> {
     for database in [None, Some(stock)] {
         outside.database = database.map(str::to_owned);
         match open_database(&outside, &[]).await {
-            Err(error) if error.class == Class::NoDatabase => {}
+            Err(error) if error.kind == ErrorKind::NoDatabase => {}
             outcome => return outcome,
         }
     }
@@ -70,7 +70,8 @@ pub async fn open_database(endpoint: &Endpoint, settings: &[(&str, &str)]) -> Re
     };
     let mut session = match reach(role.map(|own| own.is_read_only)).await {
         Err(error)
-            if error.class == Class::Disconnected && role.is_some_and(|own| own.is_preference) =>
+            if error.kind == ErrorKind::Disconnected
+                && role.is_some_and(|own| own.is_preference) =>
         {
             reach(None).await?
         }
@@ -86,15 +87,15 @@ pub async fn open_database(endpoint: &Endpoint, settings: &[(&str, &str)]) -> Re
 }
 
 #[derive(Clone, Copy)]
-struct Role {
+struct CommitMode {
     is_read_only: bool,
     /// Any server will do if none has it.
     is_preference: bool,
 }
 
-fn wanted_role(properties: &Properties) -> Result<Option<Role>> {
+fn wanted_role(properties: &Properties) -> Result<Option<CommitMode>> {
     let role = |is_read_only, is_preference| {
-        Some(Role {
+        Some(CommitMode {
             is_read_only,
             is_preference,
         })

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use sinkc_runtime::connector::{
     Binding, Connection, Description, Descriptions, Read, Savepoint, Sharing, without_rows,
 };
-use sinkc_runtime::pipeline::Outlet;
+use sinkc_runtime::pipeline::RowCollector;
 use sinkc_runtime::rows::Batch;
 use sinkc_runtime::schema::{ForeignKey, TableName};
 use sinkc_runtime::sql::{Statement, Stream, Syntax, words};
@@ -13,7 +13,7 @@ use sinkc_runtime::{Error, Result, async_trait, log};
 
 use crate::types::{Passage, passage};
 use crate::wire::Wire;
-use crate::{copy_out, writing};
+use crate::{copy_out, load};
 
 const SYNTAX: Syntax = Syntax::POSTGRES;
 /// A smaller table is read faster than another connection is opened.
@@ -85,7 +85,7 @@ impl Session {
     fn needs_own_session(&self) -> Result<()> {
         match self.is_pooled {
             false => Ok(()),
-            true => Err(Error::mistake(
+            true => Err(Error::config(
                 "the URL leads to a connection pooler such as PgBouncer, and a job that keeps checkpoints \
                  needs sessions of its own. Connect to the server itself, or add sessionPooling=true to \
                  the URL if the pooler is in session mode",
@@ -260,8 +260,8 @@ impl Connection for Session {
         Ok((0..parts).map(range).collect())
     }
 
-    async fn read(&mut self, read: &Read<'_>, outlet: &mut Outlet) -> Result<()> {
-        copy_out::read(&mut self.wire, read.sql, outlet).await
+    async fn read(&mut self, read: &Read<'_>, collector: &mut RowCollector) -> Result<()> {
+        copy_out::read(&mut self.wire, read.sql, collector).await
     }
 
     async fn stream_for(&mut self, columns: &[Binding]) -> Result<Option<Stream>> {
@@ -280,7 +280,7 @@ impl Connection for Session {
     }
 
     async fn write(&mut self, sql: &Statement, columns: &[Binding], rows: &Batch) -> Result<u64> {
-        writing::write(&mut self.wire, sql, columns, rows).await
+        load::write(&mut self.wire, sql, columns, rows).await
     }
 
     async fn begin(&mut self) -> Result<()> {

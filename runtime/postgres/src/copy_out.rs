@@ -1,6 +1,6 @@
 //! Reads a query through binary COPY, whose rows are already framed as a batch's are.
 
-use sinkc_runtime::pipeline::Outlet;
+use sinkc_runtime::pipeline::RowCollector;
 use sinkc_runtime::{Error, Result};
 
 use crate::wire::{Wire, row};
@@ -9,7 +9,7 @@ use crate::wire::{Wire, row};
 pub const HEADER: &[u8] = b"PGCOPY\n\xff\r\n\0\0\0\0\0\0\0\0\0";
 pub const TRAILER: &[u8] = &[0xff, 0xff];
 
-pub async fn read(wire: &mut Wire, sql: &str, outlet: &mut Outlet) -> Result<()> {
+pub async fn read(wire: &mut Wire, sql: &str, collector: &mut RowCollector) -> Result<()> {
     wire.ask(&format!("COPY ({sql}) TO STDOUT (FORMAT binary)"))
         .await?;
     let (mut header, mut is_complete) = (HEADER, false);
@@ -20,13 +20,13 @@ pub async fn read(wire: &mut Wire, sql: &str, outlet: &mut Outlet) -> Result<()>
             match message.strip_prefix(std::mem::take(&mut header)) {
                 None => return Err(Error::failed("the server sent an unknown COPY header")),
                 Some(TRAILER) => is_complete = true,
-                Some(framed) => outlet.chunk.push(row(framed)),
+                Some(framed) => collector.chunk.push(row(framed)),
             }
-            let goes_on = !outlet.is_full() && wire.reader.arrived() == Some(b'd');
+            let goes_on = !collector.is_full() && wire.reader.arrived() == Some(b'd');
             next = goes_on.then(|| wire.reader.take().1);
         }
-        if outlet.is_full() {
-            outlet.send().await?;
+        if collector.is_full() {
+            collector.send().await?;
         }
     }
     match is_complete {

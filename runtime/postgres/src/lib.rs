@@ -1,23 +1,23 @@
 //! PostgreSQL. Cells are in its binary format, but for the types that travel as text.
 
 mod catalog;
+mod compat;
 mod connect;
 mod connection;
 mod copy_out;
+pub mod decode;
+pub mod encode;
+mod load;
 mod log;
-mod lookalike;
 mod parsing;
-pub mod read;
 mod rendering;
 mod tls;
 mod types;
 mod wire;
-pub mod write;
-mod writing;
 
 use std::borrow::Cow;
 
-use sinkc_runtime::capture::{Capture, Log};
+use sinkc_runtime::cdc::{Capture, ChangeSource};
 use sinkc_runtime::checks::targets::Limit;
 use sinkc_runtime::connector::{Connection, Connector, Purpose, Verb};
 use sinkc_runtime::link::Remote;
@@ -38,16 +38,16 @@ impl Connector for Postgres {
     }
 
     fn cells(&self) -> &'static CellFormat {
-        &cell_format!("sinkc_postgres", Always, read: [
+        &cell_format!("sinkc_postgres", Always, decode: [
             bool i16 i32 i64 f32 f64 decimal text json jsonb bytes bits date time duration timestamp instant uuid
             bool_array number_array json_array text_array
-        ], write)
+        ], encode)
     }
 
     async fn connect(&self, remote: &Remote, purpose: Purpose) -> Result<Box<dyn Connection>> {
         Ok(match &remote.database.profile {
             None => Box::new(connect::open(&remote.endpoint, purpose).await?),
-            Some(profile) => Box::new(lookalike::Lookalike::open(remote, profile, purpose).await?),
+            Some(profile) => Box::new(compat::Compat::open(remote, profile, purpose).await?),
         })
     }
 
@@ -89,7 +89,7 @@ impl Connector for Postgres {
         String::from_utf8(text).ok()
     }
 
-    fn log(&self, capture: Capture) -> Option<Box<dyn Log>> {
+    fn log(&self, capture: Capture) -> Option<Box<dyn ChangeSource>> {
         Some(Box::new(log::Slot::new(capture)))
     }
 

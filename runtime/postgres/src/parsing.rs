@@ -1,37 +1,37 @@
 //! Turns the text of a value, as a log has it, into the cell that binary COPY would have given.
 
 use sinkc_runtime::schema::Type;
-use sinkc_runtime::value::text::read;
-use sinkc_runtime::value::text::write::Written;
+use sinkc_runtime::value::text::decode;
+use sinkc_runtime::value::text::encode::Written;
 use sinkc_runtime::value::{Bits, Date, Decimal, Timestamp, Unfit};
 
-use crate::write;
+use crate::encode;
 
 pub fn convert(ty: &Type, text: &[u8], out: &mut Vec<u8>) -> Written {
     use Type::*;
     match *ty {
-        Bool => write::bool(text == b"t", out),
+        Bool => encode::bool(text == b"t", out),
         Int { bits, signed } => match Type::signed_width(bits, signed) {
-            16 => write::i16(read::i16(text)?, out),
-            32 => write::i32(read::i32(text)?, out),
-            _ => write::i64(read::i64(text)?, out),
+            16 => encode::i16(decode::i16(text)?, out),
+            32 => encode::i32(decode::i32(text)?, out),
+            _ => encode::i64(decode::i64(text)?, out),
         },
-        Float { bits: 32 } => write::f32(read::f32(text)?, out),
-        Float { .. } => write::f64(read::f64(text)?, out),
-        Decimal(_) => write::decimal(read::decimal(text)?, out),
+        Float { bits: 32 } => encode::f32(decode::f32(text)?, out),
+        Float { .. } => encode::f64(decode::f64(text)?, out),
+        Decimal(_) => encode::decimal(decode::decimal(text)?, out),
         Bytes(_) => {
             let (digits, start) = (text.strip_prefix(br"\x").unwrap_or(text), out.len());
             out.resize(start + digits.len() / 2, 0);
             hex::decode_to_slice(digits, &mut out[start..]).map_err(Unfit::new)
         }
         Bits { .. } => bits(text, out),
-        Date => write::date(read::date(text)?, out),
-        Time { .. } => write::time(read::time(text)?, out),
-        Timestamp { .. } | Instant { .. } => write::timestamp(moment(text)?, out),
-        Uuid => write::uuid(read::uuid(text)?, out),
-        Json { verbatim: false } => write::jsonb(read::text(text)?, out),
+        Date => encode::date(decode::date(text)?, out),
+        Time { .. } => encode::time(decode::time(text)?, out),
+        Timestamp { .. } | Instant { .. } => encode::timestamp(moment(text)?, out),
+        Uuid => encode::uuid(decode::uuid(text)?, out),
+        Json { verbatim: false } => encode::jsonb(decode::text(text)?, out),
         Json { .. } | Text(_) | Duration { .. } | Interval | Array(_) | Opaque | Any => {
-            write::bytes(text, out)
+            encode::bytes(text, out)
         }
     }
 }
@@ -40,7 +40,7 @@ fn moment(text: &[u8]) -> Result<Timestamp, Unfit> {
     match text {
         b"infinity" => Ok(Timestamp::midnight(Date::INFINITY)),
         b"-infinity" => Ok(Timestamp::midnight(Date::MINUS_INFINITY)),
-        _ => read::instant(text),
+        _ => decode::instant(text),
     }
 }
 
@@ -55,7 +55,7 @@ pub fn money(text: &[u8], scale: usize, out: &mut Vec<u8>) -> Written {
     if text.contains(&b'-') || text.contains(&b'(') {
         digits.insert(0, b'-');
     }
-    write::decimal(Decimal::parse(&digits)?, out)
+    encode::decimal(Decimal::parse(&digits)?, out)
 }
 
 fn bits(text: &[u8], out: &mut Vec<u8>) -> Written {
@@ -66,7 +66,7 @@ fn bits(text: &[u8], out: &mut Vec<u8>) -> Written {
             .sum()
     };
     let bytes: Vec<u8> = text.chunks(8).map(byte).collect();
-    write::bits(
+    encode::bits(
         Bits {
             bytes: &bytes,
             skipped: 0,

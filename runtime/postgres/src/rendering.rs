@@ -4,35 +4,35 @@ use sinkc_runtime::Result;
 use sinkc_runtime::connector::Binding;
 use sinkc_runtime::schema::Type;
 use sinkc_runtime::sql::Syntax;
-use sinkc_runtime::value::text::write::{self as text, Written};
+use sinkc_runtime::value::text::encode::{self as text, Written};
 use sinkc_runtime::value::{Array, array::Element, respell};
 
-use crate::read;
+use crate::decode;
 
 pub fn canonical(ty: &Type, cell: &[u8], out: &mut Vec<u8>) -> Written {
     use Type::*;
     match *ty {
-        Bool => text::bool(read::bool(cell)?, out),
+        Bool => text::bool(decode::bool(cell)?, out),
         Int { bits, signed } => match Type::signed_width(bits, signed) {
-            16 => text::i16(read::i16(cell)?, out),
-            32 => text::i32(read::i32(cell)?, out),
-            64 => text::i64(read::i64(cell)?, out),
-            _ => text::decimal(read::decimal(cell)?, out),
+            16 => text::i16(decode::i16(cell)?, out),
+            32 => text::i32(decode::i32(cell)?, out),
+            64 => text::i64(decode::i64(cell)?, out),
+            _ => text::decimal(decode::decimal(cell)?, out),
         },
-        Float { bits: 32 } => text::f32(read::f32(cell)?, out),
-        Float { .. } => text::f64(read::f64(cell)?, out),
-        Decimal(_) => text::decimal(read::decimal(cell)?, out),
+        Float { bits: 32 } => text::f32(decode::f32(cell)?, out),
+        Float { .. } => text::f64(decode::f64(cell)?, out),
+        Decimal(_) => text::decimal(decode::decimal(cell)?, out),
         Bytes(_) => text::bytes(cell, out),
-        Bits { .. } => text::bits(read::bits(cell)?, out),
-        Date => text::date(read::date(cell)?, out),
-        Time { .. } => text::time(read::time(cell)?, out),
-        Duration { .. } => text::duration(read::duration(cell)?, out),
-        Timestamp { .. } => text::timestamp(read::timestamp(cell)?, out),
-        Instant { .. } => text::instant(read::instant(cell)?, out),
-        Uuid => text::uuid(read::uuid(cell)?, out),
-        Json { verbatim: false } => text::text(read::jsonb(cell)?, out),
+        Bits { .. } => text::bits(decode::bits(cell)?, out),
+        Date => text::date(decode::date(cell)?, out),
+        Time { .. } => text::time(decode::time(cell)?, out),
+        Duration { .. } => text::duration(decode::duration(cell)?, out),
+        Timestamp { .. } => text::timestamp(decode::timestamp(cell)?, out),
+        Instant { .. } => text::instant(decode::instant(cell)?, out),
+        Uuid => text::uuid(decode::uuid(cell)?, out),
+        Json { verbatim: false } => text::text(decode::jsonb(cell)?, out),
         Json { .. } | Text(_) | Interval | Array(_) | Opaque | Any => {
-            crate::write::bytes(cell, out)
+            crate::encode::bytes(cell, out)
         }
     }
 }
@@ -42,7 +42,7 @@ pub fn for_target(column: &Binding, cell: &[u8], out: &mut Vec<u8>) -> Result<()
     let written = match (&column.ty, column.target_type()) {
         // As text, a backslash would be read as an escape.
         (Type::Text(_) | Type::Opaque | Type::Any, Some(Type::Bytes(_))) => text::bytes(cell, out),
-        (Type::Array(element), Some(Type::Json { .. })) => read::text(cell).and_then(|literal| {
+        (Type::Array(element), Some(Type::Json { .. })) => decode::text(cell).and_then(|literal| {
             Array {
                 literal,
                 element: Element::of(element),

@@ -120,7 +120,7 @@ fn file(properties: &Properties, property: &str, default: &str) -> PathBuf {
 }
 
 fn unusable(path: &Path, error: impl Display) -> Error {
-    Error::mistake(format_args!(
+    Error::config(format_args!(
         "the TLS certificate or key {} cannot be used: {error}",
         path.display()
     ))

@@ -6,7 +6,7 @@ pub mod tls;
 
 use std::time::Duration;
 
-use sinkc_runtime::error::Class;
+use sinkc_runtime::error::ErrorKind;
 use sinkc_runtime::{Error, Result};
 use socket2::{SockRef, TcpKeepalive};
 use tokio::io::{AsyncRead, AsyncWrite};
@@ -36,5 +36,5 @@ pub fn broken(error: std::io::Error) -> Error {
 
 /// This connection is of no use. Another, or the URL's next host, may be.
 pub fn unusable(reason: impl std::fmt::Display) -> Error {
-    Error::new(Class::Disconnected, reason)
+    Error::new(ErrorKind::Disconnected, reason)
 }

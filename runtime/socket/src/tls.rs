@@ -65,7 +65,7 @@ impl Connector {
         let config = match identity {
             None => builder.with_no_client_auth(),
             Some((chain, key)) => builder.with_client_auth_cert(chain, key).map_err(|error| {
-                Error::mistake(error).within("the client's TLS key cannot be used")
+                Error::config(error).within("the client's TLS key cannot be used")
             })?,
         };
         Ok(Self(Arc::new(config).into()))

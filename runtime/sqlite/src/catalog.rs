@@ -210,7 +210,7 @@ impl Session {
             );
         }
         if found.table.columns.is_empty() {
-            return Err(Error::mistake("it returns no columns"));
+            return Err(Error::config("it returns no columns"));
         }
         Ok(found)
     }

@@ -4,7 +4,7 @@ use std::io::Write;
 
 use rusqlite::types::ValueRef;
 use sinkc_runtime::value::Unfit;
-use sinkc_runtime::value::text::write::{Written, bytes};
+use sinkc_runtime::value::text::encode::{Written, bytes};
 
 pub const INTEGER: u8 = b'i';
 pub const REAL: u8 = b'r';

@@ -5,7 +5,7 @@ use std::time::Duration;
 use rusqlite::OpenFlags;
 use sinkc_runtime::connector::Purpose;
 use sinkc_runtime::endpoint::{Endpoint, Winner};
-use sinkc_runtime::error::Class;
+use sinkc_runtime::error::ErrorKind;
 use sinkc_runtime::{Error, Result};
 
 use crate::connection::{Session, failure};
@@ -20,7 +20,7 @@ const WRITING_PRAGMAS: &str = "page_size journal_mode";
 pub fn open(endpoint: &Endpoint, purpose: Purpose) -> Result<Session> {
     let path = endpoint.address(&SCHEMES)?;
     if path.is_empty() || path.contains(":memory:") {
-        return Err(Error::mistake(
+        return Err(Error::config(
             "the URL must name a file: a database in memory would vanish with its rows",
         ));
     }
@@ -31,7 +31,7 @@ pub fn open(endpoint: &Endpoint, purpose: Purpose) -> Result<Session> {
         rusqlite::Connection::open_with_flags(path, flags).map_err(|error| {
             match error.sqlite_error_code() {
                 Some(rusqlite::ErrorCode::CannotOpen) if !writes => Error::new(
-                    Class::NoDatabase,
+                    ErrorKind::NoDatabase,
                     format_args!("there is no database file {path}"),
                 ),
                 _ => failure(error),

@@ -2,7 +2,7 @@
 
 use rusqlite::types::ValueRef;
 use sinkc_runtime::connector::{Binding, Connection, Description, Read, Sharing};
-use sinkc_runtime::pipeline::Outlet;
+use sinkc_runtime::pipeline::RowCollector;
 use sinkc_runtime::rows::{Batch, Op};
 use sinkc_runtime::schema::{ForeignKey, TableName, Type};
 use sinkc_runtime::sql::{Statement, Syntax};
@@ -47,11 +47,11 @@ impl Session {
         )
     }
 
-    fn scan(&self, sql: &str, types: &[Type], outlet: &mut Outlet) -> Result<()> {
+    fn scan(&self, sql: &str, types: &[Type], collector: &mut RowCollector) -> Result<()> {
         let mut statement = self.database.prepare(sql).map_err(failure)?;
         let mut rows = statement.raw_query();
         while let Some(row) = rows.next().map_err(failure)? {
-            let mut cells = outlet.chunk.begin_row(types.len());
+            let mut cells = collector.chunk.begin_row(types.len());
             for (at, ty) in types.iter().enumerate() {
                 let value = Some(row.get_ref(at).map_err(failure)?)
                     .filter(|value| *value != ValueRef::Null);
@@ -65,8 +65,8 @@ impl Session {
                     .map_err(|error| Error::failed(error.reason))?;
             }
             cells.finish(Op::Insert);
-            if outlet.is_full() {
-                Handle::current().block_on(outlet.send())?;
+            if collector.is_full() {
+                Handle::current().block_on(collector.send())?;
             }
         }
         Ok(())
@@ -131,17 +131,17 @@ impl Connection for Session {
     }
 
     /// The first read opens the snapshot, once it is known whether its lock would be in a writer's way.
-    async fn read(&mut self, read: &Read<'_>, outlet: &mut Outlet) -> Result<()> {
+    async fn read(&mut self, read: &Read<'_>, collector: &mut RowCollector) -> Result<()> {
         if !read.shares_database {
             if self.database.is_autocommit() {
                 self.execute("BEGIN").await?;
             }
-            return block_in_place(|| self.scan(read.sql, read.types, outlet));
+            return block_in_place(|| self.scan(read.sql, read.types, collector));
         }
         // A reader's lock keeps every writer from committing, so the rows are set aside first.
         self.execute(&format!("CREATE TEMP TABLE sinkc_rows AS {}", read.sql))
             .await?;
-        block_in_place(|| self.scan("SELECT * FROM temp.sinkc_rows", read.types, outlet))?;
+        block_in_place(|| self.scan("SELECT * FROM temp.sinkc_rows", read.types, collector))?;
         self.execute("DROP TABLE temp.sinkc_rows").await
     }
 

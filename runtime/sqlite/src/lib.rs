@@ -4,10 +4,10 @@ mod catalog;
 mod cell;
 mod connect;
 mod connection;
+pub mod decode;
+pub mod encode;
 mod lock_file;
-pub mod read;
 mod types;
-pub mod write;
 
 use sinkc_runtime::checks::targets::Limit;
 use sinkc_runtime::connector::{Connection, Connector, Purpose};
@@ -29,9 +29,9 @@ impl Connector for Sqlite {
     }
 
     fn cells(&self) -> &'static CellFormat {
-        &cell_format!("sinkc_sqlite", WithoutTransforms, read: [
+        &cell_format!("sinkc_sqlite", WithoutTransforms, decode: [
             bool i64 f64 decimal text bytes date time timestamp instant any
-        ], write)
+        ], encode)
     }
 
     async fn connect(&self, remote: &Remote, purpose: Purpose) -> Result<Box<dyn Connection>> {
@@ -62,9 +62,9 @@ impl Connector for Sqlite {
     /// A literal has the column's declared type, which a value need not have.
     fn key_text(&self, ty: &Type, cell: &[u8]) -> Option<String> {
         match ty {
-            Type::Int { .. } => read::i64(cell).ok().map(|number| number.to_string()),
+            Type::Int { .. } => decode::i64(cell).ok().map(|number| number.to_string()),
             _ if ty.is_number() => None,
-            _ => read::text(cell)
+            _ => decode::text(cell)
                 .ok()
                 .filter(|text| !text.contains('\0'))
                 .map(str::to_owned),

@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 
 use serde_json::value::RawValue;
-use sinkc_runtime::value::text::write::Written;
-pub use sinkc_runtime::value::text::{read, write};
+use sinkc_runtime::value::text::encode::Written;
+pub use sinkc_runtime::value::text::{decode, encode};
 use sinkc_runtime::value::{Date, Decimal, Time, Timestamp, Unfit};
 
 use crate::{Exact, Halt, Scope, Sql, given, unfit};
@@ -103,11 +103,11 @@ pub fn parse<'a, T>(text: &'a str, read: impl Fn(&'a [u8]) -> Result<T, Unfit>) 
 }
 
 pub fn text_to_bool(text: &str) -> Sql<bool> {
-    Ok(read::bool(text.trim().to_ascii_lowercase().as_bytes())?)
+    Ok(decode::bool(text.trim().to_ascii_lowercase().as_bytes())?)
 }
 
 pub fn text_to_float(text: &str) -> Sql<f64> {
-    match parse(text, read::f64)? {
+    match parse(text, decode::f64)? {
         value if value.is_infinite() && text.contains(|c: char| c.is_ascii_digit()) => Err(unfit(
             format_args!("overflow: {text} does not fit a double"),
         )),
@@ -120,7 +120,7 @@ pub fn text_to_bytes(text: &str) -> Sql<&[u8]> {
 }
 
 pub fn bytes_to_text(bytes: &[u8]) -> Sql<&str> {
-    Ok(read::text(bytes)?)
+    Ok(decode::text(bytes)?)
 }
 
 #[inline]

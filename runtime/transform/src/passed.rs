@@ -1,7 +1,7 @@
 //! Columns that no expression looks at, on their way to sinks of the source's own format.
 
 use sinkc_runtime::value::Unfit;
-use sinkc_runtime::value::text::write::Written;
+use sinkc_runtime::value::text::encode::Written;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Passed<'a, T> {
@@ -12,13 +12,13 @@ pub enum Passed<'a, T> {
 }
 
 impl<'a, T> Passed<'a, T> {
-    /// Stands in for a format's `read` function.
+    /// Stands in for a format's `decode` function.
     #[inline]
     pub fn read(cell: &'a [u8]) -> Result<Self, Unfit> {
         Ok(Self::Cell(cell))
     }
 
-    /// Stands in for a format's `write` function.
+    /// Stands in for a format's `encode` function.
     #[inline(always)]
     pub fn or(
         write: impl Fn(T, &mut Vec<u8>) -> Written,

@@ -4,7 +4,7 @@ use std::cell::{Cell, RefCell};
 
 use bumpalo::Bump;
 use sinkc_runtime::rows::MAX_ROW_BYTES;
-use sinkc_runtime::value::text::read;
+use sinkc_runtime::value::text::decode;
 
 use crate::{Sql, unfit};
 
@@ -85,7 +85,7 @@ impl<'a> Scope<'a> {
     #[inline]
     pub(crate) fn text(&self, write: impl FnOnce(&mut Vec<u8>) -> Sql<()>) -> Sql<&str> {
         let bytes = self.bytes(write)?;
-        Ok(read::text(bytes)?)
+        Ok(decode::text(bytes)?)
     }
 
     #[inline]

@@ -3,7 +3,7 @@
 use std::iter::{once, repeat_n};
 
 use sinkc_runtime::value::Unfit;
-use sinkc_runtime::value::text::write;
+use sinkc_runtime::value::text::encode;
 
 use crate::{Scope, Sql, given, unfit};
 
@@ -71,12 +71,12 @@ pub fn text_to_hex<'a>(scope: &'a Scope<'_>, text: &str) -> Sql<&'a str> {
     scope.text(|out| {
         Ok(text
             .encode_utf16()
-            .try_for_each(|unit| write::hex(&unit.to_be_bytes(), out))?)
+            .try_for_each(|unit| encode::hex(&unit.to_be_bytes(), out))?)
     })
 }
 
 pub fn bytes_to_hex<'a>(scope: &'a Scope<'_>, bytes: &[u8]) -> Sql<&'a str> {
-    scope.text(|out| Ok(write::hex(bytes, out)?))
+    scope.text(|out| Ok(encode::hex(bytes, out)?))
 }
 
 pub fn hex_to_text<'a>(scope: &'a Scope<'_>, hex: &str) -> Sql<&'a str> {
@@ -249,5 +249,5 @@ pub fn uuid<'a>(scope: &'a Scope<'_>) -> Sql<&'a str> {
     let mut bytes = [0; 16];
     getrandom::fill(&mut bytes).map_err(unfit)?;
     (bytes[6], bytes[8]) = (bytes[6] & 0x0f | 0x40, bytes[8] & 0x3f | 0x80);
-    scope.text(|out| Ok(write::uuid(bytes, out)?))
+    scope.text(|out| Ok(encode::uuid(bytes, out)?))
 }

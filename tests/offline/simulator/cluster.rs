@@ -10,7 +10,7 @@ use fastrand::Rng;
 use sinkc_runtime::checkpoint::protocol::World;
 use sinkc_runtime::checkpoint::record::{Record, Site, Xid};
 use sinkc_runtime::connector::Verb;
-use sinkc_runtime::error::Class;
+use sinkc_runtime::error::ErrorKind;
 use sinkc_runtime::{Error, Result, async_trait};
 
 use super::Bug;
@@ -60,7 +60,7 @@ pub struct Client {
 }
 
 fn broken() -> Error {
-    Error::new(Class::Disconnected, "the connection broke")
+    Error::new(ErrorKind::Disconnected, "the connection broke")
 }
 
 async fn let_others_run() {

@@ -4,7 +4,7 @@ use sinkc_runtime::Result;
 use sinkc_runtime::checkpoint::protocol::{Process, World, admit};
 use sinkc_runtime::checkpoint::record::{Phase, Record, Site};
 use sinkc_runtime::connector::Verb;
-use sinkc_runtime::error::Class;
+use sinkc_runtime::error::ErrorKind;
 
 use super::Bug;
 use super::cluster::Client;
@@ -31,7 +31,7 @@ pub async fn run(
     for _ in 0..retries {
         if outcome
             .as_ref()
-            .is_err_and(|error| error.class != Class::Failed)
+            .is_err_and(|error| error.kind != ErrorKind::Failed)
         {
             outcome = attempt(&mut process, &mut client, shape).await;
         }

@@ -11,7 +11,7 @@ use std::rc::Rc;
 use std::task::{Context, Poll, Waker};
 
 use fastrand::Rng;
-use sinkc_runtime::checkpoint::protocol::{Process, Wish};
+use sinkc_runtime::checkpoint::protocol::{Process, RunRequest};
 use sinkc_runtime::checkpoint::record::Phase;
 
 use cluster::{Client, Cluster};
@@ -81,10 +81,10 @@ impl History {
     }
 
     fn spawn(&mut self, run: usize, is_fresh: bool, is_reset: bool) {
-        let wish = Wish {
+        let wish = RunRequest {
             is_fresh,
             is_once: true,
-            ..Wish::default()
+            ..RunRequest::default()
         };
         let mut process = Process::new(self.rng.u64(..), wish);
         let mut client = Client {

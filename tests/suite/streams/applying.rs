@@ -233,7 +233,7 @@ fn partitions_arrive_as_their_table() {
 }
 
 #[test]
-fn two_sources_feed_their_own_sinks() {
+fn two_sources_mapping_their_own_sinks() {
     let sources = [PostgresAwkward, Mysql].map(|server| Database::with_items(server, "(1, 'a')"));
     let targets = [Mariadb, Postgres].map(Database::new);
     let [first, second] = [0, 1].map(|at| {

@@ -4,12 +4,12 @@ use sinkc_runtime::plan::{Case, Statements};
 use sinkc_runtime::schema::split_native;
 use sinkc_runtime::sql::{Family, Syntax};
 
-use crate::dialect::product::statements::{ALIASES, TYPED, each_table, merge_from, standard};
-use crate::dialect::product::{
-    Comments, JAR, Jar, Product, STANDARD, SYNTAX, Strings, Tables, Timed, Types,
+use crate::dialect::spec::statements::{ALIASES, TYPED, each_table, merge_from, standard};
+use crate::dialect::spec::{
+    Comments, DialectSpec, JAR, Jar, STANDARD, SYNTAX, Strings, Tables, Timed, Types,
 };
 
-pub const DB2: Product = Product {
+pub const DB2: DialectSpec = DialectSpec {
     name: "db2",
     evidence: "stand-ins: H2 and HSQLDB in their Db2 modes, without TRUNCATE or XA",
     jar: Jar {

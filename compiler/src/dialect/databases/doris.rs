@@ -3,9 +3,9 @@
 use sinkc_runtime::sql::Syntax;
 
 use super::starrocks::STARROCKS;
-use crate::dialect::product::{Product, Strings, Tables, Timed, Types};
+use crate::dialect::spec::{DialectSpec, Strings, Tables, Timed, Types};
 
-pub const DORIS: Product = Product {
+pub const DORIS: DialectSpec = DialectSpec {
     name: "doris",
     syntax: Syntax {
         most_name_chars: Some(256),

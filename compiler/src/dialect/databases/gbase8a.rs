@@ -5,11 +5,11 @@ use sinkc_runtime::plan::Commits;
 use sinkc_runtime::sql::Syntax;
 
 use super::mysql;
-use crate::dialect::product::{
-    Comments, JAR, Jar, Product, STANDARD, Strings, Tables, Timed, Types,
+use crate::dialect::spec::{
+    Comments, DialectSpec, JAR, Jar, STANDARD, Strings, Tables, Timed, Types,
 };
 
-pub const GBASE8A: Product = Product {
+pub const GBASE8A: DialectSpec = DialectSpec {
     name: "gbase8a",
     evidence: "a stand-in: MySQL",
     protocol: Some(&sinkc_mysql::Mysql),

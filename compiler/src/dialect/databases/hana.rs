@@ -4,12 +4,12 @@ use sinkc_runtime::plan::Statements;
 use sinkc_runtime::sql::Syntax;
 
 use super::NO_PARSER;
-use crate::dialect::product::statements::{SAME_KEY, VALUES, has_rows_by_limit, standard};
-use crate::dialect::product::{
-    Comments, JAR, Jar, Product, STANDARD, SYNTAX, Strings, Tables, Timed, Types,
+use crate::dialect::spec::statements::{SAME_KEY, VALUES, has_rows_by_limit, standard};
+use crate::dialect::spec::{
+    Comments, DialectSpec, JAR, Jar, STANDARD, SYNTAX, Strings, Tables, Timed, Types,
 };
 
-pub const HANA: Product = Product {
+pub const HANA: DialectSpec = DialectSpec {
     name: "saphana",
     evidence: NO_PARSER,
     jar: Jar {

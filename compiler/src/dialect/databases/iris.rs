@@ -4,12 +4,12 @@ use sinkc_runtime::plan::{Commits, Statements, UpsertMatch};
 use sinkc_runtime::sql::Syntax;
 
 use super::NO_PARSER;
-use crate::dialect::product::statements::{INTO, SAME_KEY, VALUES, standard};
-use crate::dialect::product::{
-    Comments, JAR, Jar, Product, STANDARD, SYNTAX, Strings, Tables, Timed, Types,
+use crate::dialect::spec::statements::{INTO, SAME_KEY, VALUES, standard};
+use crate::dialect::spec::{
+    Comments, DialectSpec, JAR, Jar, STANDARD, SYNTAX, Strings, Tables, Timed, Types,
 };
 
-pub const IRIS: Product = Product {
+pub const IRIS: DialectSpec = DialectSpec {
     name: "iris",
     evidence: NO_PARSER,
     jar: Jar {

@@ -4,7 +4,7 @@ use sinkc_runtime::plan::Case;
 
 use super::postgres::{PGJDBC, POSTGRES};
 use crate::dialect::postgres::Postgres;
-use crate::dialect::product::Jar;
+use crate::dialect::spec::Jar;
 
 pub const KINGBASE: Postgres = Postgres {
     name: "kingbase",

@@ -21,7 +21,7 @@ mod vertica;
 mod xugu;
 
 use super::Dialect;
-use super::product::STANDARD;
+use super::spec::STANDARD;
 use super::sqlite::Sqlite;
 
 /// With the words that a URL, a `dialect` or a driver's class has for it.

@@ -7,9 +7,9 @@ use sinkc_runtime::sql::Syntax;
 
 use crate::dialect::Dialect;
 use crate::dialect::mysql::Mysql;
-use crate::dialect::product::statements::with_many_rows;
-use crate::dialect::product::{
-    Comments, JAR, Jar, Product, STANDARD, Strings, Tables, Timed, Types,
+use crate::dialect::spec::statements::with_many_rows;
+use crate::dialect::spec::{
+    Comments, DialectSpec, JAR, Jar, STANDARD, Strings, Tables, Timed, Types,
 };
 
 pub const MYSQL: Mysql = Mysql {
@@ -67,7 +67,7 @@ pub const CONNECTOR_J: Jar = Jar {
     ..JAR
 };
 
-pub const OVER_JDBC: Product = Product {
+pub const OVER_JDBC: DialectSpec = DialectSpec {
     name: "mysql",
     evidence: "MySQL",
     jar: CONNECTOR_J,

@@ -3,7 +3,7 @@
 use super::oracle::ORACLE;
 use super::{PARSER_ONLY, mysql};
 use crate::dialect::mysql::Mysql;
-use crate::dialect::product::{JAR, Jar, Product};
+use crate::dialect::spec::{DialectSpec, JAR, Jar};
 
 const CLIENT: Jar = Jar {
     class: "com.oceanbase.jdbc.Driver",
@@ -36,7 +36,7 @@ pub const AS_MYSQL: Mysql = Mysql {
     ..mysql::MYSQL
 };
 
-pub const AS_ORACLE: Product = Product {
+pub const AS_ORACLE: DialectSpec = DialectSpec {
     name: "oceanbase-oracle",
     evidence: PARSER_ONLY,
     jar: Jar {

@@ -4,12 +4,12 @@ use sinkc_runtime::database::Times;
 use sinkc_runtime::plan::Statements;
 use sinkc_runtime::sql::{Family, Syntax, Template};
 
-use crate::dialect::product::statements::{SAME_KEY, merge_from, standard};
-use crate::dialect::product::{
-    Comments, JAR, Jar, Product, STANDARD, SYNTAX, Strings, Tables, Timed, Types,
+use crate::dialect::spec::statements::{SAME_KEY, merge_from, standard};
+use crate::dialect::spec::{
+    Comments, DialectSpec, JAR, Jar, STANDARD, SYNTAX, Strings, Tables, Timed, Types,
 };
 
-pub const ORACLE: Product = Product {
+pub const ORACLE: DialectSpec = DialectSpec {
     name: "oracle",
     evidence: "stand-ins: H2 and HSQLDB in their Oracle modes",
     jar: Jar {

@@ -3,14 +3,12 @@
 use sinkc_runtime::plan::{Case, Commits, Statements, UpsertMatch};
 use sinkc_runtime::sql::{Family, Syntax};
 
-use crate::dialect::product::statements::{
-    SAME_KEY, VALUES, each_table, has_rows_by_limit, standard,
-};
-use crate::dialect::product::{
-    Comments, JAR, Jar, Product, STANDARD, SYNTAX, Strings, Tables, Timed, Types,
+use crate::dialect::spec::statements::{SAME_KEY, VALUES, each_table, has_rows_by_limit, standard};
+use crate::dialect::spec::{
+    Comments, DialectSpec, JAR, Jar, STANDARD, SYNTAX, Strings, Tables, Timed, Types,
 };
 
-pub const PHOENIX: Product = Product {
+pub const PHOENIX: DialectSpec = DialectSpec {
     name: "phoenix",
     evidence: "a stand-in: its thin client against an Avatica server, without its UPSERT",
     jar: Jar {

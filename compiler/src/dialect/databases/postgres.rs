@@ -5,9 +5,9 @@ use sinkc_runtime::plan::{Case, Commits, Statements, UpsertMatch};
 use sinkc_runtime::sql::Syntax;
 
 use crate::dialect::postgres::Postgres;
-use crate::dialect::product::statements::{INTO, SAME_KEY, with_many_rows};
-use crate::dialect::product::{
-    Comments, JAR, Jar, Product, STANDARD, Strings, Tables, Timed, Types,
+use crate::dialect::spec::statements::{INTO, SAME_KEY, with_many_rows};
+use crate::dialect::spec::{
+    Comments, DialectSpec, JAR, Jar, STANDARD, Strings, Tables, Timed, Types,
 };
 
 pub const POSTGRES: Postgres = Postgres {
@@ -35,7 +35,7 @@ pub const GREENPLUM: Postgres = Postgres {
 };
 
 /// It has its own logins, and PostgreSQL 9.2's catalog, so it is reached through its driver.
-pub const OPENGAUSS: Product = Product {
+pub const OPENGAUSS: DialectSpec = DialectSpec {
     name: "opengauss",
     evidence: "a stand-in: PostgreSQL",
     jar: Jar {
@@ -65,7 +65,7 @@ pub const PGJDBC: Jar = Jar {
     ..JAR
 };
 
-pub const OVER_JDBC: Product = Product {
+pub const OVER_JDBC: DialectSpec = DialectSpec {
     name: "postgres",
     evidence: "PostgreSQL",
     jar: PGJDBC,

@@ -5,10 +5,12 @@ use sinkc_runtime::plan::{Commits, Statements};
 use sinkc_runtime::schema::Type;
 use sinkc_runtime::sql::{Family, Syntax};
 
-use crate::dialect::product::statements::{INTO, TYPED, with_many_rows};
-use crate::dialect::product::{JAR, Jar, Product, STANDARD, SYNTAX, Strings, Tables, Timed, Types};
+use crate::dialect::spec::statements::{INTO, TYPED, with_many_rows};
+use crate::dialect::spec::{
+    DialectSpec, JAR, Jar, STANDARD, SYNTAX, Strings, Tables, Timed, Types,
+};
 
-pub const REDSHIFT: Product = Product {
+pub const REDSHIFT: DialectSpec = DialectSpec {
     name: "redshift",
     evidence: "a stand-in: PostgreSQL",
     protocol: Some(&sinkc_postgres::Postgres),

@@ -5,12 +5,12 @@ use sinkc_runtime::plan::{Case, Commits, Statements};
 use sinkc_runtime::schema::Type;
 use sinkc_runtime::sql::{Family, Syntax};
 
-use crate::dialect::product::statements::{ALIASES, VALUES, merge_from, with_many_rows};
-use crate::dialect::product::{
-    Comments, JAR, Jar, Product, STANDARD, SYNTAX, Strings, Tables, Timed, Types,
+use crate::dialect::spec::statements::{ALIASES, VALUES, merge_from, with_many_rows};
+use crate::dialect::spec::{
+    Comments, DialectSpec, JAR, Jar, STANDARD, SYNTAX, Strings, Tables, Timed, Types,
 };
 
-pub const SNOWFLAKE: Product = Product {
+pub const SNOWFLAKE: DialectSpec = DialectSpec {
     name: "snowflake",
     evidence: "a stand-in: its own driver against fakesnow, without exactly-once",
     jar: Jar {

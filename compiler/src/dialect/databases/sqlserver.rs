@@ -4,12 +4,12 @@ use sinkc_runtime::database::{Home, Times};
 use sinkc_runtime::plan::Statements;
 use sinkc_runtime::sql::{Family, Syntax};
 
-use crate::dialect::product::statements::{ALIASES, INTO, VALUES, merge, standard};
-use crate::dialect::product::{
-    Comments, JAR, Jar, Product, STANDARD, SYNTAX, Strings, Tables, Timed, Types,
+use crate::dialect::spec::statements::{ALIASES, INTO, VALUES, merge, standard};
+use crate::dialect::spec::{
+    Comments, DialectSpec, JAR, Jar, STANDARD, SYNTAX, Strings, Tables, Timed, Types,
 };
 
-pub const SQL_SERVER: Product = Product {
+pub const SQL_SERVER: DialectSpec = DialectSpec {
     name: "sqlserver",
     evidence: "a stand-in: H2 in its SQL Server mode, without MERGE or XA",
     jar: Jar {

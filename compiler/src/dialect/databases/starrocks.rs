@@ -5,10 +5,10 @@ use sinkc_runtime::plan::{Commits, Statements, UpsertMatch};
 use sinkc_runtime::sql::Syntax;
 
 use super::mysql;
-use crate::dialect::product::statements::with_many_rows;
-use crate::dialect::product::{Comments, Jar, Product, STANDARD, Strings, Tables, Timed, Types};
+use crate::dialect::spec::statements::with_many_rows;
+use crate::dialect::spec::{Comments, DialectSpec, Jar, STANDARD, Strings, Tables, Timed, Types};
 
-pub const STARROCKS: Product = Product {
+pub const STARROCKS: DialectSpec = DialectSpec {
     name: "starrocks",
     evidence: "a stand-in: MySQL, for the protocol and the statements that it shares",
     protocol: Some(&sinkc_mysql::Mysql),

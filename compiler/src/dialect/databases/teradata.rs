@@ -5,10 +5,12 @@ use sinkc_runtime::plan::{Commits, Statements};
 use sinkc_runtime::sql::Syntax;
 
 use super::PARSER_ONLY;
-use crate::dialect::product::statements::{ALIASES, VALUES, each_table, merge_from, standard};
-use crate::dialect::product::{JAR, Jar, Product, STANDARD, SYNTAX, Strings, Tables, Timed, Types};
+use crate::dialect::spec::statements::{ALIASES, VALUES, each_table, merge_from, standard};
+use crate::dialect::spec::{
+    DialectSpec, JAR, Jar, STANDARD, SYNTAX, Strings, Tables, Timed, Types,
+};
 
-pub const TERADATA: Product = Product {
+pub const TERADATA: DialectSpec = DialectSpec {
     name: "teradata",
     evidence: PARSER_ONLY,
     jar: Jar {

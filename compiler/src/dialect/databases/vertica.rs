@@ -4,12 +4,14 @@ use sinkc_runtime::plan::{Commits, Statements};
 use sinkc_runtime::sql::Syntax;
 
 use super::PARSER_ONLY;
-use crate::dialect::product::statements::{
+use crate::dialect::spec::statements::{
     TYPED, has_rows_by_limit, merge_from, standard, with_many_rows,
 };
-use crate::dialect::product::{JAR, Jar, Product, STANDARD, SYNTAX, Strings, Tables, Timed, Types};
+use crate::dialect::spec::{
+    DialectSpec, JAR, Jar, STANDARD, SYNTAX, Strings, Tables, Timed, Types,
+};
 
-pub const VERTICA: Product = Product {
+pub const VERTICA: DialectSpec = DialectSpec {
     name: "vertica",
     evidence: PARSER_ONLY,
     jar: Jar {

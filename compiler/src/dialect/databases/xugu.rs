@@ -4,12 +4,12 @@ use sinkc_runtime::plan::{Commits, Statements};
 use sinkc_runtime::sql::Syntax;
 
 use super::{PARSER_ONLY, oracle};
-use crate::dialect::product::statements::standard;
-use crate::dialect::product::{
-    Comments, JAR, Jar, Product, STANDARD, SYNTAX, Strings, Tables, Timed, Types,
+use crate::dialect::spec::statements::standard;
+use crate::dialect::spec::{
+    Comments, DialectSpec, JAR, Jar, STANDARD, SYNTAX, Strings, Tables, Timed, Types,
 };
 
-pub const XUGU: Product = Product {
+pub const XUGU: DialectSpec = DialectSpec {
     name: "xugu",
     evidence: PARSER_ONLY,
     jar: Jar {

@@ -3,7 +3,7 @@
 use sinkc_runtime::schema::{Column, Digits, Type};
 
 use super::Mysql;
-use crate::dialect::Blueprint;
+use crate::dialect::TableSpec;
 
 pub const KEY_BYTES: u32 = 3072;
 /// With room for lengths and NULL flags.
@@ -46,13 +46,13 @@ impl Storage {
     }
 }
 
-pub fn choose(dialect: &Mysql, blueprint: &mut Blueprint<'_>) -> Vec<Storage> {
-    let table = blueprint.table;
-    let is_native: Vec<_> = blueprint
+pub fn choose(dialect: &Mysql, spec: &mut TableSpec<'_>) -> Vec<Storage> {
+    let table = spec.table;
+    let is_native: Vec<_> = spec
         .columns()
-        .map(|(column, ty)| blueprint.keeps_native(dialect, column, ty))
+        .map(|(column, ty)| spec.keeps_native(dialect, column, ty))
         .collect();
-    let mut all: Vec<_> = blueprint
+    let mut all: Vec<_> = spec
         .columns()
         .zip(&is_native)
         .map(|((column, ty), is_native)| match is_native {
@@ -62,7 +62,7 @@ pub fn choose(dialect: &Mysql, blueprint: &mut Blueprint<'_>) -> Vec<Storage> {
         .collect();
     // The source's own key on prefixes is kept as it is.
     let has_prefixes = |key: &[String]| {
-        blueprint.is_kin(dialect)
+        spec.is_kin(dialect)
             && table
                 .indexes
                 .iter()
@@ -75,7 +75,7 @@ pub fn choose(dialect: &Mysql, blueprint: &mut Blueprint<'_>) -> Vec<Storage> {
         .collect();
     for key in &keys {
         for at in shrink_to_fit(&mut all, key) {
-            blueprint.left_out.push(format!(
+            spec.left_out.push(format!(
                 "room for longer values in {}, which as a key is {}",
                 table.columns[at].name, all[at].sql
             ));

@@ -9,8 +9,8 @@ use sinkc_runtime::schema::{Column, Type};
 use sinkc_runtime::sql::Syntax;
 
 use super::databases::mysql::OVER_JDBC;
-use super::product::{Jar, Product};
-use super::{Blueprint, Design, Dialect, error_table, ledger_table, strings};
+use super::spec::{DialectSpec, Jar};
+use super::{Design, Dialect, TableSpec, checkpoint_table, error_table, strings};
 
 const IN_UTC: &str = "SET time_zone = '+00:00'";
 const SYNTAX: Syntax = Syntax::MYSQL;
@@ -67,7 +67,7 @@ impl Mysql {
             limit_lock_waits: Some(
                 "SET innodb_lock_wait_timeout = 5, lock_wait_timeout = 5".to_owned(),
             ),
-            create_ledger: Some(ledger_table("longtext", OWN_TABLE)),
+            create_checkpoint_table: Some(checkpoint_table("longtext", OWN_TABLE)),
             commits: self.commits,
             has_locks: self.is_genuine,
             profile: None,
@@ -89,8 +89,8 @@ impl Dialect for Mysql {
         self.evidence
     }
 
-    fn over_jdbc(&self) -> Option<Product> {
-        Some(Product {
+    fn over_jdbc(&self) -> Option<DialectSpec> {
+        Some(DialectSpec {
             name: self.name,
             evidence: self.evidence.unwrap_or(OVER_JDBC.evidence),
             jar: self.jar,
@@ -186,7 +186,7 @@ impl Dialect for Mysql {
         }
     }
 
-    fn design(&self, blueprint: &mut Blueprint<'_>) -> Design {
-        table::design(self, blueprint)
+    fn design(&self, spec: &mut TableSpec<'_>) -> Design {
+        table::design(self, spec)
     }
 }

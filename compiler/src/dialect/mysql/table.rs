@@ -5,24 +5,24 @@ use sinkc_runtime::schema::{Index, Type};
 
 use super::columns::{self, KEY_BYTES, Storage};
 use super::{Mysql, SYNTAX};
-use crate::dialect::blueprint::{Filler, index_columns};
-use crate::dialect::{Blueprint, Design, alter_table, create_table};
+use crate::dialect::table_spec::{Filler, index_columns};
+use crate::dialect::{Design, TableSpec, alter_table, create_table};
 
 const MOST_NAME_CHARS: usize = 64;
 const MOST_COMMENT_CHARS: usize = 1024;
 
-pub fn design(dialect: &Mysql, blueprint: &mut Blueprint<'_>) -> Design {
-    let (table, creates_keys) = (blueprint.table, blueprint.creates_keys);
-    let storages = columns::choose(dialect, blueprint);
+pub fn design(dialect: &Mysql, spec: &mut TableSpec<'_>) -> Design {
+    let (table, creates_keys) = (spec.table, spec.creates_keys);
+    let storages = columns::choose(dialect, spec);
     let (mut lines, mut alterations, mut place) = (Vec::new(), Vec::new(), "FIRST".to_owned());
-    for ((column, ty), storage) in blueprint.columns().zip(&storages) {
-        let nulls = if blueprint.is_required(column) {
+    for ((column, ty), storage) in spec.columns().zip(&storages) {
+        let nulls = if spec.is_required(column) {
             "NOT NULL"
         } else {
             "NULL"
         };
         let mut line = format!("{} {} {nulls}", SYNTAX.name(&column.name), storage.sql);
-        let filler = blueprint.default(dialect, column, ty);
+        let filler = spec.default(dialect, column, ty);
         if let Some(filler) = &filler {
             line += &format!(" DEFAULT {}", default(filler, ty, storage));
         }
@@ -31,17 +31,17 @@ pub fn design(dialect: &Mysql, blueprint: &mut Blueprint<'_>) -> Design {
             && matches!(ty, Type::Int { .. });
         match column.auto_increment {
             true if can_count => line += " AUTO_INCREMENT",
-            true => blueprint.leave_out("the auto-increment of", &column.name),
+            true => spec.leave_out("the auto-increment of", &column.name),
             false => {}
         }
         if let Some(text) = &column.comment {
-            line += &format!(" COMMENT {}", comment(text, &column.name, blueprint));
+            line += &format!(" COMMENT {}", comment(text, &column.name, spec));
         }
         let modify = vec![alter_table(&format!("MODIFY COLUMN {line}"))];
         alterations.push(ColumnSql {
             ty: storage.sql.clone(),
             add: vec![alter_table(&format!("ADD COLUMN {line} {place}"))],
-            fills: blueprint.fills(column, ty, filler.as_ref(), true),
+            fills: spec.fills(column, ty, filler.as_ref(), true),
             widen: modify.clone(),
             retype: Some(modify),
         });
@@ -56,7 +56,7 @@ pub fn design(dialect: &Mysql, blueprint: &mut Blueprint<'_>) -> Design {
         SYNTAX.names(&table.primary_key)
     ))
     .filter(|_| !table.primary_key.is_empty());
-    for index in blueprint.indexes(dialect) {
+    for index in spec.indexes(dialect) {
         match &index.native {
             Some(native) if index.name == "PRIMARY" => {
                 primary = Some(native.clone())
@@ -64,7 +64,7 @@ pub fn design(dialect: &Mysql, blueprint: &mut Blueprint<'_>) -> Design {
                     .or(primary)
             }
             Some(native) => at_once.push(native.clone()),
-            None => afterwards.extend(plain_index(index, &storages, blueprint)),
+            None => afterwards.extend(plain_index(index, &storages, spec)),
         }
     }
     at_once.splice(..0, primary);
@@ -87,17 +87,14 @@ pub fn design(dialect: &Mysql, blueprint: &mut Blueprint<'_>) -> Design {
         .map(|clause| alter(std::slice::from_ref(clause), &[]))
         .collect();
 
-    let collation = table
-        .collation
-        .as_deref()
-        .filter(|_| blueprint.is_kin(dialect));
+    let collation = table.collation.as_deref().filter(|_| spec.is_kin(dialect));
     let mut options = collation.map_or(" CHARACTER SET utf8mb4".to_owned(), columns::collate);
     let own_comment = format!(
         "COMMENT {}",
         comment(
             table.comment.as_deref().unwrap_or_default(),
             "the table",
-            blueprint
+            spec
         )
     );
     if creates_keys {
@@ -120,12 +117,8 @@ pub fn design(dialect: &Mysql, blueprint: &mut Blueprint<'_>) -> Design {
 }
 
 /// An index that is not unique covers only the start of long strings.
-fn plain_index(
-    index: &Index,
-    storages: &[Storage],
-    blueprint: &mut Blueprint<'_>,
-) -> Option<String> {
-    let table = blueprint.table;
+fn plain_index(index: &Index, storages: &[Storage], spec: &mut TableSpec<'_>) -> Option<String> {
+    let table = spec.table;
     let storage = |name: &str| table.position(name).map(|at| &storages[at]);
     if index
         .columns
@@ -133,7 +126,7 @@ fn plain_index(
         .filter_map(|name| storage(name))
         .any(|storage| storage.unit.or(storage.bytes).is_none())
     {
-        blueprint.leave_out("the index", &index.name);
+        spec.leave_out("the index", &index.name);
         return None;
     }
     let share = KEY_BYTES / index.columns.len() as u32;
@@ -167,10 +160,10 @@ fn plain_index(
     ))
 }
 
-fn comment(text: &str, owner: &str, blueprint: &mut Blueprint<'_>) -> String {
+fn comment(text: &str, owner: &str, spec: &mut TableSpec<'_>) -> String {
     let start: String = text.chars().take(MOST_COMMENT_CHARS).collect();
     if start.len() < text.len() {
-        blueprint.leave_out("the end of the comment on", owner);
+        spec.leave_out("the end of the comment on", owner);
     }
     SYNTAX.string(&start)
 }

@@ -72,7 +72,7 @@ pub fn default(field_type: &FieldType, value: &Bound) -> Result<Option<ColumnDef
     Ok(cell(field_type, value)?.map(|recipe| match recipe {
         Recipe::Text(text) => ColumnDefault::Value(text),
         Recipe::Bytes(bytes) => {
-            ColumnDefault::Value(written_by(|out| text::write::bytes(&bytes, out)))
+            ColumnDefault::Value(written_by(|out| text::encode::bytes(&bytes, out)))
         }
         _ => ColumnDefault::Expression(value.to_text().to_uppercase()),
     }))
@@ -213,7 +213,9 @@ pub fn scalar(field_type: &FieldType, written: &str) -> Result<String, String> {
                 parsed.ok_or("must be a timestamp such as 2024-01-31 23:59:00")?;
             check_fraction(timestamp.time, digits)?;
             match field_type {
-                FieldType::Instant(_) => Ok(written_by(|out| text::write::instant(timestamp, out))),
+                FieldType::Instant(_) => {
+                    Ok(written_by(|out| text::encode::instant(timestamp, out)))
+                }
                 _ if zoned => {
                     Err("has a zone, which only the type timestamp_tz can hold".to_owned())
                 }
@@ -226,7 +228,7 @@ pub fn scalar(field_type: &FieldType, written: &str) -> Result<String, String> {
     }
 }
 
-fn written_by(write: impl FnOnce(&mut Vec<u8>) -> text::write::Written) -> String {
+fn written_by(write: impl FnOnce(&mut Vec<u8>) -> text::encode::Written) -> String {
     let mut out = Vec::new();
     write(&mut out).map_or_else(
         |unfit| unfit.to_string(),
@@ -258,8 +260,8 @@ fn float(text: &str, bits: u8) -> Result<String, String> {
         return Err(format!("is out of range for a float of {bits} bits"));
     }
     Ok(written_by(|out| match bits {
-        32 => text::write::f32(number as f32, out),
-        _ => text::write::f64(number, out),
+        32 => text::encode::f32(number as f32, out),
+        _ => text::encode::f64(number, out),
     }))
 }
 

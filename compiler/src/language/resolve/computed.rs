@@ -2,7 +2,7 @@
 
 use sinkc_runtime::settings::{Form, Piece, Text};
 
-use super::{Resolver, Wanted, is_optional, required};
+use super::{Resolver, TableFilter, is_optional, required};
 use crate::diagnostics::Span;
 use crate::language::Stopped;
 use crate::language::definitions::{Computed, Part, Reference};
@@ -17,7 +17,7 @@ impl<'a> Resolver<'a, '_> {
         for part in &computed.parts {
             let value = match part {
                 Part::Space(space) => Some(text(span, Text::literal(space))),
-                Part::Plain(definition) => self.apply(None, definition, Wanted::Everything)?,
+                Part::Plain(definition) => self.apply(None, definition, TableFilter::Everything)?,
                 Part::Reference(reference) => self.substitute(reference, span)?,
             };
             values.extend(value.map(|value| (value, matches!(part, Part::Space(_)))));
@@ -96,7 +96,7 @@ impl<'a> Resolver<'a, '_> {
 
     fn look_up(&mut self, path: &[String], span: Span) -> Result<Option<Value>, Stopped> {
         let mut root = Object::new();
-        self.members(&mut root, self.root, Wanted::Path(path), span)?;
+        self.members(&mut root, self.root, TableFilter::Path(path), span)?;
         self.substituted.extend(root.keys().cloned());
         let root = Value {
             span,

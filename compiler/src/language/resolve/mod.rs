@@ -28,7 +28,7 @@ pub fn resolve(root: &Members, start: Span, scope: &mut Scope) -> Option<(Object
     };
     let mut object = Object::new();
     resolver
-        .members(&mut object, root, Wanted::Everything, start)
+        .members(&mut object, root, TableFilter::Everything, start)
         .ok()?;
     Some((object, resolver.substituted))
 }
@@ -36,7 +36,7 @@ pub fn resolve(root: &Members, start: Span, scope: &mut Scope) -> Option<(Object
 /// The part of a value that is asked for. A lookup evaluates nothing off its path, so an object
 /// can refer to its own members.
 #[derive(Clone, Copy)]
-enum Wanted<'a> {
+enum TableFilter<'a> {
     Path(&'a [String]),
     Everything,
 }
@@ -66,15 +66,15 @@ impl<'a> Resolver<'a, '_> {
         &mut self,
         object: &mut Object,
         members: &'a Members,
-        wanted: Wanted,
+        wanted: TableFilter,
         span: Span,
     ) -> Result<(), Stopped> {
         let (indices, wanted) = match wanted {
-            Wanted::Path([key, rest @ ..]) => {
+            TableFilter::Path([key, rest @ ..]) => {
                 let found = members.get_index_of(key);
-                (found.map_or(0..0, |at| at..at + 1), Wanted::Path(rest))
+                (found.map_or(0..0, |at| at..at + 1), TableFilter::Path(rest))
             }
-            _ => (0..members.len(), Wanted::Everything),
+            _ => (0..members.len(), TableFilter::Everything),
         };
         self.spend(0, span)?;
         for (key, slot) in &members[indices] {
@@ -93,7 +93,7 @@ impl<'a> Resolver<'a, '_> {
         &mut self,
         mut value: Option<Value>,
         definitions: &'a [Definition],
-        wanted: Wanted,
+        wanted: TableFilter,
     ) -> Result<Option<Value>, Stopped> {
         for definition in definitions {
             // A definition that needs its own key sees only what came before it.
@@ -104,7 +104,7 @@ impl<'a> Resolver<'a, '_> {
                     .running
                     .last()
                     .is_some_and(|last| std::ptr::eq(*last, computed));
-                if value.is_none() && !(is_innermost && matches!(wanted, Wanted::Path(_))) {
+                if value.is_none() && !(is_innermost && matches!(wanted, TableFilter::Path(_))) {
                     return Err(self.cycle(computed));
                 }
                 break;
@@ -131,7 +131,7 @@ impl<'a> Resolver<'a, '_> {
         &mut self,
         earlier: Option<Value>,
         definition: &'a Definition,
-        wanted: Wanted,
+        wanted: TableFilter,
     ) -> Result<Option<Value>, Stopped> {
         let (span, kind) = match definition {
             Definition::Scalar(value) => {
@@ -157,13 +157,13 @@ impl<'a> Resolver<'a, '_> {
                 self.spend(0, *span)?;
                 let mut items = Vec::with_capacity(definitions.len());
                 for item in definitions {
-                    items.extend(self.fold(None, item, Wanted::Everything)?);
+                    items.extend(self.fold(None, item, TableFilter::Everything)?);
                 }
                 (*span, Kind::List(items))
             }
             Definition::Append(span, item) => {
                 let mut items = earlier.map_or_else(Vec::new, |list| self.items(list, *span));
-                items.extend(self.fold(None, item, Wanted::Everything)?);
+                items.extend(self.fold(None, item, TableFilter::Everything)?);
                 (*span, Kind::List(items))
             }
         };
@@ -205,7 +205,11 @@ impl<'a> Resolver<'a, '_> {
     }
 
     /// Computes it the first time, and copies the wanted part.
-    fn copy(&mut self, computed: &'a Computed, wanted: Wanted) -> Result<Option<Value>, Stopped> {
+    fn copy(
+        &mut self,
+        computed: &'a Computed,
+        wanted: TableFilter,
+    ) -> Result<Option<Value>, Stopped> {
         if matches!(*computed.state.borrow(), State::Waiting) {
             if self.running.len() > MAX_DEPTH || self.recursion > MAX_RECURSION {
                 return Err(too_deep(
@@ -278,13 +282,13 @@ fn take(value: &mut Value) -> Value {
     }
 }
 
-fn pruned(value: &Value, wanted: Wanted) -> Value {
-    let (Kind::Object(object), Wanted::Path([key, rest @ ..])) = (&value.kind, wanted) else {
+fn pruned(value: &Value, wanted: TableFilter) -> Value {
+    let (Kind::Object(object), TableFilter::Path([key, rest @ ..])) = (&value.kind, wanted) else {
         return value.clone();
     };
     let entry = object.get(key).map(|entry| Entry {
         key_span: entry.key_span,
-        value: pruned(&entry.value, Wanted::Path(rest)),
+        value: pruned(&entry.value, TableFilter::Path(rest)),
     });
     Value {
         span: value.span,

@@ -84,7 +84,7 @@ impl RunChoice {
     /// `settings` are the job's own: an override changes a run, and does not make another.
     pub fn new(flags: RunFlags, settings: &Settings, variables: &Variables) -> Result<Self> {
         if flags.run_id.as_ref().is_some_and(|id| id.trim().is_empty()) {
-            return Err(Error::mistake("--run-id is empty"));
+            return Err(Error::config("--run-id is empty"));
         }
         Ok(Self {
             is_given: flags.run_id.is_some(),
@@ -126,8 +126,9 @@ impl Shard {
     /// Whether it streams this table. Tables of one name, which may share a target, stay together,
     /// and none moves when others come or go.
     pub fn has(self, table: &TableName) -> bool {
-        let spread = digest(&table.table.to_lowercase()).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32;
-        spread as usize % self.count == self.index
+        let partitioner =
+            digest(&table.table.to_lowercase()).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32;
+        partitioner as usize % self.count == self.index
     }
 }
 

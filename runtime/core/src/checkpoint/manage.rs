@@ -2,11 +2,11 @@
 
 use std::fmt::Write;
 
-use super::ledger::{run_id, runs_of};
-use super::protocol::{Process, Wish, World};
-use super::record::{Logs, Phase, Reached, Record, Run};
+use super::protocol::{Process, RunRequest, World};
+use super::record::{Logs, Phase, Record, Run, SplitOffset};
 use super::servers::Servers;
-use super::{Places, RunChoice, Shard, keeper};
+use super::store::{run_id, runs_of};
+use super::{JobEndpoints, RunChoice, Shard, coordinator};
 use crate::{Error, Result};
 
 pub const STATUS_HELP: &str =
@@ -17,9 +17,9 @@ pub const ALL_HELP: &str = "Resets every run of the job";
 pub const FRESH_HELP: &str = "Starts an unfinished run over, rather than resuming it";
 
 /// Shows every run, unless `--run-id` picks one.
-pub async fn status(places: Places, choice: &RunChoice) -> Result<String> {
-    let job = places.job_name().to_owned();
-    let mut servers = Servers::new(places, String::new())?;
+pub async fn status(endpoints: JobEndpoints, choice: &RunChoice) -> Result<String> {
+    let job = endpoints.job_name().to_owned();
+    let mut servers = Servers::new(endpoints, String::new())?;
     let mut runs = servers.home.runs(&runs_of(&job)).await?;
     runs.retain(|(record, _)| !choice.is_given || record.run.belongs_to(&choice.name));
     runs.sort_by(|(one, at), (other, then)| (at, &one.run.name).cmp(&(then, &other.run.name)));
@@ -59,9 +59,12 @@ async fn describe(servers: &mut Servers, record: &Record, time: &str) -> Result<
         "{} rows read, {} written, {aside} set aside",
         counts.read, counts.written
     ));
-    for (table, division) in &run.position {
-        let parts = &division.parts;
-        let ended = parts.iter().filter(|part| **part == Reached::End).count();
+    for (table, split_state) in &run.position {
+        let parts = &split_state.parts;
+        let ended = parts
+            .iter()
+            .filter(|part| **part == SplitOffset::End)
+            .count();
         line(format!(
             "{table}: {ended} of {} splits finished",
             parts.len()
@@ -70,7 +73,7 @@ async fn describe(servers: &mut Servers, record: &Record, time: &str) -> Result<
     for (table, mark) in &run.marks {
         line(format!("{table}: read up to {mark}"));
     }
-    for capture in &servers.places.captures {
+    for capture in &servers.endpoints.captures {
         if let Some(state) = run.logs.get(&capture.id) {
             line(format!(
                 "{}: at {}",
@@ -102,18 +105,18 @@ async fn describe(servers: &mut Servers, record: &Record, time: &str) -> Result<
 }
 
 /// Without a choice, resets every run.
-pub async fn reset(places: Places, choice: Option<&RunChoice>) -> Result<String> {
-    let job = places.job_name().to_owned();
+pub async fn reset(endpoints: JobEndpoints, choice: Option<&RunChoice>) -> Result<String> {
+    let job = endpoints.job_name().to_owned();
     // A stream has one run, whatever its variables are.
-    let choice = choice.filter(|_| places.captures.is_empty());
-    let mut runs = places.home()?.runs(&runs_of(&job)).await?;
+    let choice = choice.filter(|_| endpoints.captures.is_empty());
+    let mut runs = endpoints.home()?.runs(&runs_of(&job)).await?;
     runs.retain(|(record, _)| choice.is_none_or(|choice| record.run.belongs_to(&choice.name)));
     // The row that its shards share goes first, so that none of them starts again from it.
     runs.sort_by_key(|(record, _)| record.run.name.len());
     let mut report = String::new();
     for (Record { run, token, .. }, _) in runs {
-        let mut servers = Servers::new(places.clone(), run_id(&job, &run.name))?;
-        let wish = Wish {
+        let mut servers = Servers::new(endpoints.clone(), run_id(&job, &run.name))?;
+        let request = RunRequest {
             run: Run {
                 job: run.job.clone(),
                 name: run.name.clone(),
@@ -121,15 +124,15 @@ pub async fn reset(places: Places, choice: Option<&RunChoice>) -> Result<String>
                 has_failed: true,
                 ..Run::default()
             },
-            ..Wish::default()
+            ..RunRequest::default()
         };
-        if Process::new(keeper::random(), wish)
+        if Process::new(coordinator::random(), request)
             .remove(&mut servers)
             .await?
         {
             report += &format!("{}: reset\n", title(&run));
         }
-        for capture in &places.captures {
+        for capture in &endpoints.captures {
             let name = capture.slot_name(token);
             let left = |error: Error| {
                 error.within(format_args!(
@@ -146,10 +149,13 @@ pub async fn reset(places: Places, choice: Option<&RunChoice>) -> Result<String>
 }
 
 /// Where the job's stream stands, and with which schemas.
-pub async fn logs(places: &Places, shard: Option<Shard>) -> Result<Logs> {
-    let stored = places
+pub async fn logs(endpoints: &JobEndpoints, shard: Option<Shard>) -> Result<Logs> {
+    let stored = endpoints
         .home()?
-        .runs(&run_id(places.job_name(), &RunChoice::stream_name(shard)))
+        .runs(&run_id(
+            endpoints.job_name(),
+            &RunChoice::stream_name(shard),
+        ))
         .await?
         .pop();
     Ok(stored

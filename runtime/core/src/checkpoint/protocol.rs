@@ -53,7 +53,7 @@ pub trait World {
 
 /// What a process was started to do.
 #[derive(Clone, Default)]
-pub struct Wish {
+pub struct RunRequest {
     /// As it would be at its start.
     pub run: Run,
     pub is_fresh: bool,
@@ -64,7 +64,7 @@ pub struct Wish {
 /// One process's part in a run. After any failure, only `start` and `give_up` may be called.
 pub struct Process {
     id: u64,
-    wish: Wish,
+    request: RunRequest,
     has_owned: bool,
     has_tried_to_own: bool,
     record: Option<Record>,
@@ -72,10 +72,10 @@ pub struct Process {
 
 impl Process {
     /// `id` must be random.
-    pub fn new(id: u64, wish: Wish) -> Self {
+    pub fn new(id: u64, request: RunRequest) -> Self {
         Self {
             id,
-            wish,
+            request,
             has_owned: false,
             has_tried_to_own: false,
             record: None,
@@ -89,11 +89,11 @@ impl Process {
 
     /// What it stores if it finds no run.
     pub fn first_run(&self) -> &Run {
-        &self.wish.run
+        &self.request.run
     }
 
     pub fn change_first_run(&mut self, change: impl FnOnce(&mut Run)) {
-        change(&mut self.wish.run);
+        change(&mut self.request.run);
     }
 
     /// If not, it has nothing to give up.
@@ -112,14 +112,14 @@ impl Process {
             let run = if is_own {
                 found.run.clone()
             } else {
-                self.wish.continuing(&found.run)?
+                self.request.continuing(&found.run)?
             };
             if run.phase == Phase::Done {
                 self.record = Some(found);
                 return Ok(());
             }
             // If the owner finishes the run first, it has done what this process came for.
-            self.wish.is_once |= found.run.phase != Phase::Done;
+            self.request.is_once |= found.run.phase != Phase::Done;
             if self.take_over(world, found, run).await? {
                 return Ok(());
             }
@@ -137,7 +137,7 @@ impl Process {
             token: self.id,
             epoch: 1,
             owner: self.id,
-            run: self.wish.run.clone(),
+            run: self.request.run.clone(),
             ..Record::default()
         };
         let mut record = self.record.clone().unwrap_or_else(first);
@@ -207,7 +207,7 @@ impl Process {
 
     /// Settles the run's branches and forgets it. False if it was not stored.
     pub async fn remove(&mut self, world: &mut dyn World) -> Result<bool> {
-        self.wish.is_fresh = true;
+        self.request.is_fresh = true;
         self.start(world).await?;
         if self.record.is_none() {
             return Ok(false);
@@ -281,7 +281,7 @@ impl Process {
         }
         if !ahead.is_empty() {
             admit(&record, world.load().await?.as_ref())?;
-            if !(self.wish.is_fresh && record.run.phase == Phase::Preparing) {
+            if !(self.request.is_fresh && record.run.phase == Phase::Preparing) {
                 return Err(Error::failed(format!(
                     "the sink has rows from a later checkpoint than the stored one, as after a \
                      restore from a backup. {REMEDY}"
@@ -315,7 +315,7 @@ impl Process {
 const REMEDY: &str =
     "Remove the run's rows from the target, or use DROP_DATA, and run with --fresh";
 
-impl Wish {
+impl RunRequest {
     /// What becomes of a run that another process stored.
     fn continuing(&self, stored: &Run) -> Result<Run> {
         let difference = self.run.differing_subject(stored);
@@ -332,7 +332,7 @@ impl Wish {
                 has_failed: false,
                 ..stored.clone()
             }),
-            Some(name) => Err(Error::mistake(format!(
+            Some(name) => Err(Error::config(format!(
                 "this run is stored with another {name}. Put that back, give another --run-id or \
                  job.name, or start over with --fresh"
             ))),

@@ -114,16 +114,16 @@ pub struct Counts {
 }
 
 /// The tables whose reading has begun.
-pub type Position = BTreeMap<String, Division>;
+pub type Position = BTreeMap<String, SplitState>;
 
 /// How a table is divided into parts, and how far each has been read.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct Division {
+pub struct SplitState {
     /// The column that it is cut by, and the values at which.
     pub cuts: Option<(String, Vec<String>)>,
     /// The key in whose order each part is read, if any.
     pub order: Vec<String>,
-    pub parts: Vec<Reached>,
+    pub parts: Vec<SplitOffset>,
     /// That of its files, each of which is a part.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub fingerprint: Option<String>,
@@ -135,26 +135,26 @@ pub struct Division {
     pub highest: Option<String>,
 }
 
-impl Division {
+impl SplitState {
     pub fn has_begun(&self) -> bool {
-        self.parts.iter().any(|part| *part != Reached::Start)
+        self.parts.iter().any(|part| *part != SplitOffset::Start)
     }
 
     /// Whether any part can be read on from a later place than its start.
     pub fn has_advanced(&self) -> bool {
         self.parts
             .iter()
-            .any(|part| !matches!(part, Reached::Start | Reached::Again))
+            .any(|part| !matches!(part, SplitOffset::Start | SplitOffset::Again))
     }
 
     pub fn is_finished(&self) -> bool {
-        self.parts.iter().all(|part| *part == Reached::End)
+        self.parts.iter().all(|part| *part == SplitOffset::End)
     }
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Reached {
+pub enum SplitOffset {
     Start,
     /// The start too, but a target may have some of its rows, which a log must keep current.
     Again,

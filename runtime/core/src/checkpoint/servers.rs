@@ -5,21 +5,21 @@ use std::collections::btree_map::Entry::{Occupied, Vacant};
 
 use async_trait::async_trait;
 
-use super::ledger::{Entry, Ledger, now};
 use super::protocol::{World, admit};
 use super::record::{Record, Site, Xid};
-use super::{Places, failpoint};
+use super::store::{CheckpointTable, Entry, now};
+use super::{JobEndpoints, failpoint};
 use crate::connector::{Connection, Purpose, Sharing, Verb};
 use crate::endpoint::Endpoint;
 use crate::link::{Remote, back_off};
 use crate::{Error, Result, log};
 
 pub struct Servers {
-    pub places: Places,
-    pub home: Ledger,
+    pub endpoints: JobEndpoints,
+    pub home: CheckpointTable,
     /// The id of the run's row.
     id: String,
-    sites: BTreeMap<Site, Option<Ledger>>,
+    sites: BTreeMap<Site, Option<CheckpointTable>>,
     /// The connections that writers have lent for a checkpoint, by the branch that is open on each.
     pub branches: BTreeMap<Xid, Box<dyn Connection>>,
     /// The same, for a transaction that holds the decision.
@@ -27,10 +27,10 @@ pub struct Servers {
 }
 
 impl Servers {
-    pub fn new(places: Places, id: String) -> Result<Self> {
+    pub fn new(endpoints: JobEndpoints, id: String) -> Result<Self> {
         Ok(Self {
-            home: places.home()?,
-            places,
+            home: endpoints.home()?,
+            endpoints,
             id,
             sites: BTreeMap::new(),
             branches: BTreeMap::new(),
@@ -40,24 +40,24 @@ impl Servers {
 
     /// Closes every connection, since after a fault any of them may be broken.
     pub fn anew(&mut self) -> Result<()> {
-        *self = Self::new(self.places.clone(), self.id.clone())?;
+        *self = Self::new(self.endpoints.clone(), self.id.clone())?;
         Ok(())
     }
 
-    pub fn site(&mut self, site: &Site) -> Result<Option<&mut Ledger>> {
-        let ledger = match self.sites.entry(site.clone()) {
+    pub fn site(&mut self, site: &Site) -> Result<Option<&mut CheckpointTable>> {
+        let store = match self.sites.entry(site.clone()) {
             Occupied(entry) => entry.into_mut(),
-            Vacant(entry) => entry.insert(self.places.site(site)?),
+            Vacant(entry) => entry.insert(self.endpoints.site(site)?),
         };
-        if ledger.is_none() {
+        if store.is_none() {
             let sink = &site.sink;
             log::warn_once(format!(
                 "the job has lost its {sink}, so what the run left there cannot be settled"
             ));
         }
-        let url = ledger
+        let url = store
             .as_ref()
-            .map(|ledger| Endpoint::place(&ledger.remote.endpoint.url));
+            .map(|store| Endpoint::place(&store.remote.endpoint.url));
         if site.has_branches && url.is_some_and(|url| url != site.place) {
             log::warn_once(format!(
                 "the run wrote to {}. If that is another server, it may still have the run's \
@@ -65,7 +65,7 @@ impl Servers {
                 site.place
             ));
         }
-        Ok(ledger.as_mut())
+        Ok(store.as_mut())
     }
 
     async fn ask<T: Default>(
@@ -74,7 +74,7 @@ impl Servers {
         work: impl AsyncFnOnce(&mut dyn Connection) -> Result<T>,
     ) -> Result<T> {
         match self.site(site)? {
-            Some(ledger) => ledger.ask(work).await.map_err(|e| e.within(&site.sink)),
+            Some(store) => store.ask(work).await.map_err(|e| e.within(&site.sink)),
             None => Ok(T::default()),
         }
     }
@@ -83,7 +83,7 @@ impl Servers {
     pub fn shows_members(&mut self, site: &Site) -> Result<bool> {
         Ok(self
             .site(site)?
-            .is_none_or(|ledger| ledger.remote.database.has_locks))
+            .is_none_or(|store| store.remote.database.has_locks))
     }
 
     /// Their locks would make this run wait in silence.
@@ -162,8 +162,8 @@ impl World for Servers {
 
     async fn prepare(&mut self, site: &Site, xid: Xid) -> Result<()> {
         let unknown = || Error::failed(format!("no writer has {xid} open"));
-        let ledger = self.site(site)?.ok_or_else(unknown)?;
-        let (sql, remote) = (ledger.sql.clone(), ledger.remote.clone());
+        let store = self.site(site)?.ok_or_else(unknown)?;
+        let (sql, remote) = (store.sql.clone(), store.remote.clone());
         let connection = self.branches.get_mut(&xid).ok_or_else(unknown)?;
         let work = async {
             let marker = Entry::of_marker(xid);
@@ -184,10 +184,10 @@ impl World for Servers {
     }
 
     async fn end(&mut self, site: &Site, xid: Xid, verb: Verb) -> Result<()> {
-        let Some(ledger) = self.site(site)? else {
+        let Some(store) = self.site(site)? else {
             return Ok(());
         };
-        let remote = ledger.remote.clone();
+        let remote = store.remote.clone();
         // Some servers tie a branch to its connection for as long as that is open.
         match self.branches.remove(&xid) {
             Some(mut own) => {
@@ -215,22 +215,22 @@ impl World for Servers {
 
     async fn markers(&mut self, site: &Site, token: u64) -> Result<Vec<Xid>> {
         match self.site(site)? {
-            Some(ledger) => ledger.markers(token).await,
+            Some(store) => store.markers(token).await,
             None => Ok(Vec::new()),
         }
     }
 
     async fn is_marked(&mut self, site: &Site, xid: Xid) -> Result<bool> {
         match self.site(site)? {
-            Some(ledger) => ledger.is_marked(xid).await,
+            Some(store) => store.is_marked(xid).await,
             None => Ok(false),
         }
     }
 
     async fn unmark(&mut self, site: &Site, xid: Xid) -> Result<()> {
-        if let Some(ledger) = self.site(site)? {
-            ledger
-                .modify(&ledger.sql.delete(&Entry::of_marker(xid)))
+        if let Some(store) = self.site(site)? {
+            store
+                .modify(&store.sql.delete(&Entry::of_marker(xid)))
                 .await?;
         }
         failpoint::after("unmarking").await;
@@ -247,7 +247,7 @@ impl World for Servers {
 
     fn commit_attempts(&self, site: &Site) -> u32 {
         let given = self
-            .places
+            .endpoints
             .values
             .scope(&site.sink)
             .positive("max_commit_attempts");
@@ -268,14 +268,14 @@ pub struct Fence {
 
 impl Fence {
     pub async fn connect(&self, to: &Remote) -> Result<Box<dyn Connection>> {
-        let mut ledger = Ledger::beside(self.home.clone());
+        let mut store = CheckpointTable::beside(self.home.clone());
         // Only the run's row has to be read after the lock is taken.
-        let (connection, exists) = tokio::join!(to.connect(Purpose::Write), ledger.exists());
+        let (connection, exists) = tokio::join!(to.connect(Purpose::Write), store.exists());
         let (mut connection, _) = (connection?, exists?);
         if to.database.has_locks {
             connection.lock(self.record.token, Sharing::Shared).await?;
         }
-        let found = ledger.runs(&self.id).await?;
+        let found = store.runs(&self.id).await?;
         admit(&self.record, found.first().map(|run| &run.0))?;
         failpoint::after("admission").await;
         Ok(connection)

@@ -26,7 +26,7 @@ pub fn excludes_heirs(found: &Description, read: &BTreeSet<&TableName>) -> Resul
     if found.has_heirs && found.members.iter().all(|own| read.contains(own)) {
         return Ok(true);
     }
-    Err(Error::mistake(format!(
+    Err(Error::config(format!(
         "{name} also shows the rows of {member}, so they would be read twice. Leave one of the two out"
     )))
 }

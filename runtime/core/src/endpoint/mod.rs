@@ -11,7 +11,7 @@ use percent_encoding::percent_decode_str;
 pub use pairs::{Pair, pairs};
 pub use properties::Properties;
 
-use crate::error::Class;
+use crate::error::ErrorKind;
 use crate::settings::Scope;
 use crate::{Error, Result};
 
@@ -156,7 +156,7 @@ impl Endpoint {
         };
         schemes.iter().find_map(after).ok_or_else(|| {
             let scheme = schemes.last().unwrap_or(&"");
-            Error::mistake(format!(
+            Error::config(format!(
                 "the job was compiled for a URL that starts with jdbc:{scheme}:"
             ))
         })
@@ -183,7 +183,7 @@ impl Endpoint {
         let (authority, path) = self.host_and_path();
         // Otherwise a part of the password would be taken for a host or a database, and be shown.
         if path.contains('@') && authority.contains(':') {
-            return Err(Error::mistake(
+            return Err(Error::config(
                 "the URL has an `@` after a `/`. In a password, write `/` as %2F, and in a database's name `@` as %40",
             ));
         }
@@ -220,7 +220,7 @@ impl ServerUrl {
                 Ok(connection) => return Ok(connection),
                 Err(error) => {
                     let error = error.within(format_args!("connecting to {host}:{port}"));
-                    if error.class != Class::Disconnected {
+                    if error.kind != ErrorKind::Disconnected {
                         return Err(error);
                     }
                     failures.push(error.message);
@@ -230,7 +230,7 @@ impl ServerUrl {
         }
         Err(Error {
             code,
-            ..Error::new(Class::Disconnected, failures.join("; "))
+            ..Error::new(ErrorKind::Disconnected, failures.join("; "))
         })
     }
 }
@@ -247,7 +247,7 @@ fn parse_host(text: &str, default_port: u16) -> Result<(String, u16)> {
         None => (text, Some(default_port)),
     };
     // The text is not repeated: in a malformed URL it may be part of a password.
-    let port = port.ok_or_else(|| Error::mistake("the URL's port is not a number up to 65535"))?;
+    let port = port.ok_or_else(|| Error::config("the URL's port is not a number up to 65535"))?;
     let host = host.trim_matches(['[', ']']);
     Ok((
         if host.is_empty() { "localhost" } else { host }.to_owned(),

@@ -70,7 +70,7 @@ impl Properties {
     pub fn refuse(&self, names: &[&str], remedy: &str) -> Result<()> {
         let given = names.iter().find(|name| self.get(name).is_some());
         given.map_or(Ok(()), |name| {
-            Err(Error::mistake(format!(
+            Err(Error::config(format!(
                 "the property {name} is not supported: {remedy}"
             )))
         })
@@ -90,7 +90,7 @@ impl Properties {
 }
 
 fn invalid(name: &str, value: &str, expected: &str) -> Error {
-    Error::mistake(format!(
+    Error::config(format!(
         "the property {name} is `{value}`, but must be {expected}"
     ))
 }

@@ -89,7 +89,7 @@ pub fn list(settings: &Scope<'_>) -> Result<Vec<DataFile>> {
     let root = Path::new(written.strip_prefix("file://").unwrap_or(written));
     let whole = |pattern| {
         Regex::new(&format!("^(?:{pattern})$")).map_err(|error| {
-            Error::mistake(format!(
+            Error::config(format!(
                 "file_filter_pattern `{pattern}` is no regular expression, as `.*\\.csv` is: {error}"
             ))
         })

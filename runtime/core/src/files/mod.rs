@@ -6,7 +6,7 @@ mod listing;
 pub use listing::{DataFile, fingerprint, list};
 use serde::{Deserialize, Serialize};
 
-use crate::error::Class;
+use crate::error::ErrorKind;
 use crate::plan::TablePlan;
 use crate::rows::Batch;
 use crate::schema::{FieldType, TableName};
@@ -178,7 +178,7 @@ impl Files {
             return Ok(());
         }
         Err(Error::new(
-            Class::SchemaChanged,
+            ErrorKind::SchemaChanged,
             format_args!(
                 "its path has the partitions {found:?}, and the job was compiled for {:?}. Compile it \
              again, or set parse_partition_from_path = false",

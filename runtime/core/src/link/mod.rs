@@ -106,13 +106,13 @@ async fn within<T>(limit: Duration, work: impl Future<Output = Result<T>>) -> Re
 }
 
 /// Where a connection rests between transactions.
-pub struct Link {
+pub struct ManagedConnection {
     /// The mutex only makes its holder `Sync`.
     resting: Option<(Mutex<Box<dyn Connection>>, Instant)>,
     patience: Duration,
 }
 
-impl Link {
+impl ManagedConnection {
     pub fn to(remote: &Remote) -> Self {
         Self {
             resting: None,

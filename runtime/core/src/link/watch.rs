@@ -14,8 +14,8 @@ use super::{Remote, within};
 use crate::connector::{
     Binding, Connection, Description, Descriptions, Purpose, Read, Savepoint, Sharing, Verb,
 };
-use crate::error::Class;
-use crate::pipeline::Outlet;
+use crate::error::ErrorKind;
+use crate::pipeline::RowCollector;
 use crate::rows::Batch;
 use crate::schema::{ForeignKey, TableName};
 use crate::sql::{Statement, Stream};
@@ -107,7 +107,7 @@ impl Watchdog {
                 Ok(Answer::Stranger) if strangers + 1 == most_strangers => return None,
                 Ok(Answer::Stranger) => strangers += 1,
                 // Even a refusal shows that the server is there.
-                Err(error) if error.class == Class::Disconnected && error.code.is_none() => {
+                Err(error) if error.kind == ErrorKind::Disconnected && error.code.is_none() => {
                     return None;
                 }
                 Ok(Answer::Working) | Err(_) => (was_idle, strangers) = (false, 0),
@@ -148,9 +148,9 @@ macro_rules! watch_each {
                 self.watchdog.watch(self.inner.$name($($argument),*), || false).await
             })*
 
-            async fn read(&mut self, read: &Read<'_>, outlet: &mut Outlet) -> Result<()> {
-                let is_sending = outlet.is_sending();
-                self.watchdog.watch(self.inner.read(read, outlet), is_sending).await
+            async fn read(&mut self, read: &Read<'_>, collector: &mut RowCollector) -> Result<()> {
+                let is_sending = collector.is_sending();
+                self.watchdog.watch(self.inner.read(read, collector), is_sending).await
             }
 
             async fn server_identity(&mut self) -> Result<String> {

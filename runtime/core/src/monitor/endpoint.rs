@@ -26,7 +26,7 @@ pub async fn serve_during<T>(
     let Some(address) = address else {
         return work.await;
     };
-    let unusable = |error| Error::mistake(error).within(format_args!("--metrics-listen {address}"));
+    let unusable = |error| Error::config(error).within(format_args!("--metrics-listen {address}"));
     let listener = TcpListener::bind(address).await.map_err(unusable)?;
     log::info(format_args!(
         "metrics are at http://{}/metrics",

@@ -5,19 +5,19 @@ use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use tokio::sync::watch;
 
-use super::gate::Gate;
+use super::barrier::CheckpointBarrier;
 use super::{Job, Supplier, Task, flow, shards};
-use crate::capture::stage::{self, Stages};
-use crate::capture::{Ending, Offsets};
-use crate::checkpoint::Keeper;
-use crate::checkpoint::record::{Division, Phase, Run};
-use crate::checks::keys::{self, Sight};
+use crate::cdc::capture_state::{self, CaptureStates};
+use crate::cdc::{Ending, Offsets};
+use crate::checkpoint::CheckpointCoordinator;
+use crate::checkpoint::record::{Phase, Run, SplitState};
+use crate::checks::keys::{self, Coverage};
 use crate::checks::targets::commits;
-use crate::error::Class;
+use crate::error::ErrorKind;
 use crate::plan::Commits;
 use crate::progress::Progress;
 use crate::schema::TableName;
-use crate::sink::{DataMode, Destination, Feed, Role, Start, Survey};
+use crate::sink::{CommitMode, DataMode, Preflight, SinkDatabase, Start, TableMapping};
 use crate::source::incremental::Window;
 use crate::source::{Source, SourceTable};
 use crate::{Error, Result, log};
@@ -25,7 +25,7 @@ use crate::{Error, Result, log};
 pub struct Attempt {
     pub job: Arc<Job>,
     pub progress: Arc<Progress>,
-    pub gate: Gate,
+    pub barrier: CheckpointBarrier,
     /// Each exactly-once destination gets one writer.
     pub is_narrow: bool,
     /// A checkpoint has stored further rows.
@@ -38,7 +38,7 @@ pub struct Attempt {
     ending: Mutex<Ending>,
     /// Set once all is checked.
     has_custom_sql: OnceLock<bool>,
-    destinations: OnceLock<Vec<Arc<Destination>>>,
+    sinks: OnceLock<Vec<Arc<SinkDatabase>>>,
 }
 
 impl Attempt {
@@ -46,7 +46,7 @@ impl Attempt {
         Arc::new(Self {
             job: Arc::clone(job),
             progress: Arc::new(Progress::new(&job.plan, &job.metrics)),
-            gate: Gate::default(),
+            barrier: CheckpointBarrier::default(),
             is_narrow,
             has_advanced: AtomicBool::new(false),
             is_over: AtomicBool::new(false),
@@ -54,20 +54,20 @@ impl Attempt {
             stored: watch::Sender::default(),
             ending: Mutex::default(),
             has_custom_sql: OnceLock::new(),
-            destinations: OnceLock::new(),
+            sinks: OnceLock::new(),
         })
     }
 
     pub(super) async fn run(
         self: &Arc<Self>,
-        keeper: &mut Option<Keeper>,
+        coordinator: &mut Option<CheckpointCoordinator>,
         supplier: &mut Option<&mut dyn Supplier>,
     ) -> Result<()> {
         let (job, plan) = (&self.job, &self.job.plan);
-        if let Some(keeper) = keeper {
-            keeper.start().await?;
+        if let Some(coordinator) = coordinator {
+            coordinator.start().await?;
         }
-        let mut stored = job.last_checkpoint(keeper);
+        let mut stored = job.last_checkpoint(coordinator);
         self.progress.resume(&stored.counts);
         match stored.phase {
             Phase::Preparing => {}
@@ -76,22 +76,24 @@ impl Attempt {
                 return Ok(());
             }
             _ if matches!(job.task, Task::Conclude) => stored.phase = Phase::Indexing,
-            _ if keeper.as_ref().is_some_and(|keeper| !keeper.is_stored()) => {}
+            _ if coordinator
+                .as_ref()
+                .is_some_and(|coordinator| !coordinator.is_stored()) => {}
             _ => log::info(format_args!("resuming after {} rows", stored.counts.read)),
         }
         let mut sources = Vec::new();
         for (index, plan) in plan.sources.iter().enumerate() {
-            let source = Source::open(job, index, &stored, keeper.is_some()).await;
+            let source = Source::open(job, index, &stored, coordinator.is_some()).await;
             sources.push(source.map_err(|error| error.within(&plan.id))?);
         }
-        let stages = stage::of_tables(plan, &mut sources, &mut stored).await?;
-        let destinations = self
-            .prepare(&sources, &stored, &stages, keeper.as_mut())
+        let capture_states = capture_state::of_tables(plan, &mut sources, &mut stored).await?;
+        let sinks = self
+            .prepare(&sources, &stored, &capture_states, coordinator.as_mut())
             .await?;
         job.metrics.is_failing.store(false, Relaxed);
-        if let (Task::Divide(count), Some(keeper)) = (&job.task, &mut *keeper) {
-            let position = shards::divide(job, &mut sources, destinations, *count).await?;
-            return keeper.note(|run| run.position = position).await;
+        if let (Task::Divide(count), Some(coordinator)) = (&job.task, &mut *coordinator) {
+            let position = shards::divide(job, &mut sources, sinks, *count).await?;
+            return coordinator.note(|run| run.position = position).await;
         }
         let mut captures = sources.iter().flat_map(|source| &source.log);
         let goes_on = match plan.follows_log() {
@@ -100,7 +102,8 @@ impl Attempt {
         };
         let mut has_more = false;
         if stored.phase != Phase::Indexing {
-            self.gate.resume(stored.position, stored.logs, &sources)?;
+            self.barrier
+                .resume(stored.position, stored.logs, &sources)?;
             let only_follows = self.only_follows(&sources);
             has_more = goes_on && plan.follows_log() && !only_follows;
             let tables = sources.iter().flat_map(|source| &source.tables);
@@ -108,40 +111,37 @@ impl Attempt {
                 .map(|table| table.estimated_rows.filter(|_| !only_follows))
                 .sum();
             tokio::select! {
-                outcome = flow::move_rows(self, sources, destinations, keeper, supplier) => outcome?,
+                outcome = flow::move_rows(self, sources, sinks, coordinator, supplier) => outcome?,
                 () = self.progress.show(expected) => {}
             }
         }
-        if let Some(keeper) = keeper {
+        if let Some(coordinator) = coordinator {
             let next = if goes_on {
                 Phase::Loading
             } else {
                 Phase::Indexing
             };
-            keeper.end_loading(next).await?;
+            coordinator.end_loading(next).await?;
         }
-        for destination in destinations
-            .iter()
-            .filter(|_| !matches!(job.task, Task::Part))
-        {
-            let outcome = destination.finish().await;
-            outcome.map_err(|error| error.within(&destination.id))?;
+        for sink in sinks.iter().filter(|_| !matches!(job.task, Task::Part)) {
+            let outcome = sink.finish().await;
+            outcome.map_err(|error| error.within(&sink.id))?;
         }
-        match keeper {
-            _ if has_more => Err(Error::new(Class::NextStage, "the snapshot is complete")),
-            Some(keeper) if !goes_on => keeper.finish().await,
+        match coordinator {
+            _ if has_more => Err(Error::new(ErrorKind::NextStage, "the snapshot is complete")),
+            Some(coordinator) if !goes_on => coordinator.finish().await,
             _ => Ok(()),
         }
     }
 
     /// Whether nothing is left to read but logs.
     pub fn only_follows(&self, sources: &[Source]) -> bool {
-        let (position, logs) = (self.gate.position(), self.gate.logs());
+        let (position, logs) = (self.barrier.position(), self.barrier.logs());
         let is_read = |source: &Source| {
             let is_finished = |table: &SourceTable| {
                 position
                     .get(&table.label)
-                    .is_some_and(Division::is_finished)
+                    .is_some_and(SplitState::is_finished)
             };
             source.skips_snapshot(&logs) || source.tables.iter().all(is_finished)
         };
@@ -156,73 +156,77 @@ impl Attempt {
         &self,
         sources: &[Source],
         stored: &Run,
-        stages: &Stages,
-        mut keeper: Option<&mut Keeper>,
-    ) -> Result<&[Arc<Destination>]> {
-        let start = match &keeper {
+        capture_states: &CaptureStates,
+        mut coordinator: Option<&mut CheckpointCoordinator>,
+    ) -> Result<&[Arc<SinkDatabase>]> {
+        let start = match &coordinator {
             _ if stored.phase != Phase::Preparing => Start::Resumed(stored.targets.clone()),
-            Some(keeper) if keeper.may_overlap => Start::AmongOthers,
+            Some(coordinator) if coordinator.may_overlap => Start::AmongOthers,
             _ => Start::Alone,
         };
         let window = |id: usize| {
             let mut tables = sources.iter().flat_map(|source| &source.tables);
             tables.find(|table| table.id == id)?.window.as_ref()
         };
-        let mut surveys = self.survey(sources, stages, &start).await?;
-        for survey in &surveys {
-            spare_sources(survey, sources)?;
-            for feed in &survey.feeds {
-                window(feed.table)
-                    .map_or(Ok(()), |window| window.check_save_modes(survey, feed))?;
+        let mut preflights = self.preflight(sources, capture_states, &start).await?;
+        for preflight in &preflights {
+            spare_sources(preflight, sources)?;
+            for mapping in &preflight.mappings {
+                window(mapping.table)
+                    .map_or(Ok(()), |window| window.check_save_modes(preflight, mapping))?;
             }
         }
-        if let Some(keeper) = &mut keeper {
-            keeper
-                .enlist(&mut surveys, Source::most_readers(sources))
+        if let Some(coordinator) = &mut coordinator {
+            coordinator
+                .enlist(&mut preflights, Source::most_readers(sources))
                 .await?;
         }
-        let is_custom = |survey: &Survey| survey.destination.options.data_mode == DataMode::Custom;
+        let is_custom =
+            |preflight: &Preflight| preflight.sink.options.data_mode == DataMode::Custom;
         let _ = self
             .has_custom_sql
-            .set(keeper.is_none() && surveys.iter().any(is_custom));
-        let mut destinations = Vec::new();
-        for survey in surveys {
-            let id = survey.destination.id.clone();
-            let destination = survey.prepare().await.map_err(|error| error.within(&id))?;
-            let mut incremental = destination
+            .set(coordinator.is_none() && preflights.iter().any(is_custom));
+        let mut sinks = Vec::new();
+        for preflight in preflights {
+            let id = preflight.sink.id.clone();
+            let sink = preflight
+                .prepare()
+                .await
+                .map_err(|error| error.within(&id))?;
+            let mut incremental = sink
                 .targets
                 .iter()
-                .filter(|target| window(target.feed.table).is_some());
+                .filter(|target| window(target.mapping.table).is_some());
             incremental.try_for_each(Window::check_target)?;
-            destinations.push(destination);
+            sinks.push(sink);
         }
-        keys::plan(&mut destinations, |feed| match self.job.task {
-            _ if window(feed.table).is_some() => Sight::Increment,
-            Task::Divide(_) | Task::Part | Task::Conclude | Task::Stream(_) => Sight::Shard,
-            Task::Copy | Task::Compare(_) => Sight::All,
+        keys::plan(&mut sinks, |mapping| match self.job.task {
+            _ if window(mapping.table).is_some() => Coverage::Increment,
+            Task::Divide(_) | Task::Part | Task::Conclude | Task::Stream(_) => Coverage::Shard,
+            Task::Copy | Task::Compare(_) => Coverage::All,
         })?;
-        for destination in &mut destinations {
-            let id = destination.id.clone();
-            commits::hold_back(destination, &self.job.plan).map_err(|error| error.within(&id))?;
-            if stored.phase == Phase::Loading && !destination.can_replay() {
+        for sink in &mut sinks {
+            let id = sink.id.clone();
+            commits::hold_back(sink, &self.job.plan).map_err(|error| error.within(&id))?;
+            if stored.phase == Phase::Loading && !sink.can_replay() {
                 log::warn(format_args!(
                     "{id} is not exactly-once, so it may get the rows since the last checkpoint twice"
                 ));
             }
         }
-        let destinations = Vec::from_iter(destinations.into_iter().map(Arc::new));
-        if let Some(keeper) = keeper {
-            keeper.begin_loading(&destinations).await?;
+        let sinks = Vec::from_iter(sinks.into_iter().map(Arc::new));
+        if let Some(coordinator) = coordinator {
+            coordinator.begin_loading(&sinks).await?;
         }
-        Ok(self.destinations.get_or_init(|| destinations))
+        Ok(self.sinks.get_or_init(|| sinks))
     }
 
-    async fn survey(
+    async fn preflight(
         &self,
         sources: &[Source],
-        stages: &Stages,
+        capture_states: &CaptureStates,
         start: &Start,
-    ) -> Result<Vec<Survey>> {
+    ) -> Result<Vec<Preflight>> {
         let Job {
             plan,
             values,
@@ -230,26 +234,33 @@ impl Attempt {
             ..
         } = &*self.job;
         let names = Source::names(sources);
-        let mut surveys = Vec::new();
-        for (sink, feeds) in plan.sinks.iter().zip(Feed::all(plan, values, &names)) {
+        let mut preflights = Vec::new();
+        for (sink, mappings) in plan
+            .sinks
+            .iter()
+            .zip(TableMapping::all(plan, values, &names))
+        {
             let Some(jdbc) = &sink.jdbc else { continue };
             let connector = program.connector(&jdbc.database)?;
             let found = async {
-                let mut feeds = feeds?;
-                for feed in &mut feeds {
-                    feed.stage = stages.get(&feed.table).cloned().unwrap_or_default();
+                let mut mappings = mappings?;
+                for mapping in &mut mappings {
+                    mapping.cdc = capture_states
+                        .get(&mapping.table)
+                        .cloned()
+                        .unwrap_or_default();
                     let mut tables = sources.iter().flat_map(|source| &source.tables);
                     let doubt = tables
-                        .find(|own| own.id == feed.table)
+                        .find(|own| own.id == mapping.table)
                         .and_then(|own| own.key_doubt);
-                    feed.key_doubt = doubt.filter(|_| feed.plan.key_is_unique);
-                    feed.plan.key_is_unique &= doubt.is_none();
+                    mapping.key_doubt = doubt.filter(|_| mapping.plan.key_is_unique);
+                    mapping.plan.key_is_unique &= doubt.is_none();
                 }
-                Survey::of_sink(values, &sink.id, jdbc, connector, feeds, start).await
+                Preflight::of_sink(values, &sink.id, jdbc, connector, mappings, start).await
             };
-            surveys.extend(found.await.map_err(|error| error.within(&sink.id))?);
+            preflights.extend(found.await.map_err(|error| error.within(&sink.id))?);
         }
-        Ok(surveys)
+        Ok(preflights)
     }
 
     pub fn has_begun(&self) -> bool {
@@ -262,70 +273,65 @@ impl Attempt {
 
     /// Whether another attempt would leave the targets as if this one had not been.
     pub fn is_repeatable(&self) -> bool {
-        let destinations = self.destinations.get().map_or(&[][..], Vec::as_slice);
-        let is_stored =
-            destinations.iter().any(|d| d.fence.is_some()) || self.job.plan.follows_log();
+        let sinks = self.sinks.get().map_or(&[][..], Vec::as_slice);
+        let is_stored = sinks.iter().any(|d| d.fence.is_some()) || self.job.plan.follows_log();
         let has_shown = self.progress.has_shown_rows.load(Relaxed);
-        let is_harmless = |destination: &Arc<Destination>| {
-            let options = &destination.options;
-            let is_untouched =
-                !has_shown && !destination.targets.iter().any(|t| t.ignores_rollback);
+        let is_harmless = |sink: &Arc<SinkDatabase>| {
+            let options = &sink.options;
+            let is_untouched = !has_shown && !sink.targets.iter().any(|t| t.ignores_rollback);
             // A driver's thread cannot be stopped, and might write on after the target is emptied.
-            let database = &destination.jdbc.database;
+            let database = &sink.jdbc.database;
             let may_linger =
                 database.connector == "jdbc" && database.commits == Commits::EachStatement;
             let is_cleared = !is_stored && options.discards_rows() && !may_linger;
             let is_refused = !is_stored && options.data_mode == DataMode::ErrorIfRows;
-            let has_errors = destination.role == Role::Plain
-                && self.progress.set_aside(&destination.id).get() > 0;
-            is_untouched || !has_errors && (is_cleared || !is_refused && destination.can_replay())
+            let has_errors = sink.commit_mode == CommitMode::Direct
+                && self.progress.set_aside(&sink.id).get() > 0;
+            is_untouched || !has_errors && (is_cleared || !is_refused && sink.can_replay())
         };
         let plan = &self.job.plan;
         let mut targets = plan.tables.iter().flat_map(|table| &table.targets);
         let prints = targets.any(|t| plan.sinks[t.sink].jdbc.is_none() && t.rules.is_none());
         self.has_custom_sql.get() != Some(&true)
             && !(prints && has_shown && !is_stored)
-            && destinations.iter().all(is_harmless)
+            && sinks.iter().all(is_harmless)
     }
 
     /// Whether one writer may have waited for a lock in another's branch, which is released only at
     /// a checkpoint that waits for both.
     pub fn blocked_itself(&self, error: &Error) -> bool {
-        let mut destinations = self.destinations.get().into_iter().flatten();
+        let mut sinks = self.sinks.get().into_iter().flatten();
         !self.is_narrow
-            && destinations.any(|d| d.role == Role::Branches && d.jdbc.database.is_lock_wait(error))
+            && sinks.any(|d| d.commit_mode == CommitMode::Xa && d.jdbc.database.is_lock_wait(error))
     }
 }
 
-fn spare_sources(survey: &Survey, sources: &[Source]) -> Result<()> {
-    let destination = &survey.destination;
+fn spare_sources(preflight: &Preflight, sources: &[Source]) -> Result<()> {
+    let sink = &preflight.sink;
     let is_same = |source: &&Source| {
         source
             .server
             .as_ref()
-            .is_some_and(|s| s.identity == destination.identity)
+            .is_some_and(|s| s.identity == sink.identity)
     };
     for wanted in sources
         .iter()
         .filter(is_same)
         .flat_map(|source| &source.plan.capture)
     {
-        let (is_wanted, schema) = (
-            wanted.matcher()?,
-            destination.jdbc.database.syntax.names_schema,
-        );
-        let database = destination.remote.database_name();
-        let mut names = survey
-            .feeds
+        let (is_wanted, schema) = (wanted.matcher()?, sink.jdbc.database.syntax.names_schema);
+        let database = sink.remote.database_name();
+        let mut names = preflight
+            .mappings
             .iter()
-            .flat_map(|feed| feed.error_table.iter().chain([&feed.name]));
+            .flat_map(|mapping| mapping.error_table.iter().chain([&mapping.name]));
         let whole = |name: &TableName| TableName {
             database: name.database.clone().or(database.clone()),
             schema: name.schema.clone().or(schema.then(|| "public".to_owned())),
             table: name.table.clone(),
         };
         if let Some(name) = names.find(|name| is_wanted(&whole(name))) {
-            return Err(Error::mistake(format!(
+            return Err(Error::config(format!(
                 "{name} is both captured and a target, so its rows would feed back for ever"
             )));
         }
@@ -335,8 +341,8 @@ fn spare_sources(survey: &Survey, sources: &[Source]) -> Result<()> {
         .filter(is_same)
         .flat_map(|source| &source.tables);
     let mut read = tables.flat_map(|table| &table.origins);
-    match read.find(|name| destination.options.discards_rows() && survey.found.contains_key(name)) {
-        Some(name) => Err(Error::mistake(format!(
+    match read.find(|name| sink.options.discards_rows() && preflight.found.contains_key(name)) {
+        Some(name) => Err(Error::config(format!(
             "{name} is both source and target, so DROP_DATA or RECREATE_SCHEMA would destroy the \
              rows before they are read"
         ))),

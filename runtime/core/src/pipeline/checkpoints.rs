@@ -8,9 +8,9 @@ use tokio::time::{Instant, sleep, timeout};
 
 use super::attempt::Attempt;
 use super::flow::Flow;
-use crate::checkpoint::Keeper;
+use crate::checkpoint::CheckpointCoordinator;
 use crate::checkpoint::record::{LogPosition, Run};
-use crate::error::Class;
+use crate::error::ErrorKind;
 use crate::{Error, Result};
 
 /// Storing a position may itself add to the log, so an idle stream stores a smaller step ever more
@@ -29,25 +29,25 @@ impl Flow<'_> {
     pub async fn with_checkpoints(
         &self,
         reading: impl Future<Output = Result<()>>,
-        keeper: &mut Option<Keeper>,
+        coordinator: &mut Option<CheckpointCoordinator>,
     ) -> Result<()> {
         let Some(interval) = self.interval else {
             return reading.await;
         };
-        let (mut reading, gate) = (pin!(reading), &self.attempt.gate);
+        let (mut reading, barrier) = (pin!(reading), &self.attempt.barrier);
         let (mut rest, mut last) = (interval, Instant::now());
         loop {
             tokio::select! {
                 biased;
                 outcome = &mut reading => {
-                    gate.open();
+                    barrier.open();
                     return outcome;
                 }
-                () = async { sleep(interval).await; gate.close().await } => {}
+                () = async { sleep(interval).await; barrier.close().await } => {}
             }
-            let news = self.news(&self.attempt.job.last_checkpoint(keeper));
+            let news = self.news(&self.attempt.job.last_checkpoint(coordinator));
             if news == News::Much || news == News::SmallStep && last.elapsed() >= rest {
-                self.checkpoint(keeper).await?;
+                self.checkpoint(coordinator).await?;
                 last = Instant::now();
                 rest = if news == News::Much {
                     interval
@@ -56,26 +56,26 @@ impl Flow<'_> {
                 };
             }
             self.attempt.progress.metrics.note_checkpoint();
-            gate.open();
+            barrier.open();
         }
     }
 
     fn news(&self, stored: &Run) -> News {
         let Attempt {
-            gate,
+            barrier,
             progress,
             has_news,
             ..
         } = &**self.attempt;
         let is_idle = !has_news.load(Relaxed)
             && progress.read.get() == stored.counts.read
-            && *gate.position() == stored.position;
+            && *barrier.position() == stored.position;
         let step = |old: &LogPosition, new: &LogPosition| match new.offset.abs_diff(old.offset) {
             _ if old == new => News::None,
             ..SMALL_STEP if old.file == new.file => News::SmallStep,
             _ => News::Much,
         };
-        let logs = gate.logs();
+        let logs = barrier.logs();
         let steps = stored
             .logs
             .values()
@@ -85,36 +85,36 @@ impl Flow<'_> {
     }
 
     /// No reader may be inside the gate.
-    pub async fn checkpoint(&self, keeper: &mut Option<Keeper>) -> Result<()> {
+    pub async fn checkpoint(&self, coordinator: &mut Option<CheckpointCoordinator>) -> Result<()> {
         let Attempt {
             job,
-            gate,
+            barrier,
             progress,
             has_news,
             has_advanced,
             ..
         } = &**self.attempt;
         let limit = job.values.scope("env").milliseconds("checkpoint.timeout")?;
-        let before = job.last_checkpoint(keeper).counts.read;
+        let before = job.last_checkpoint(coordinator).counts.read;
         has_news.store(false, Relaxed);
-        let logs = gate.logs().clone();
+        let logs = barrier.logs().clone();
         let offsets = logs
             .iter()
             .map(|(id, log)| (id.clone(), log.position.offset))
             .collect();
         let mark = |run: &mut Run| {
             (run.position, run.counts, run.logs) =
-                (gate.position().clone(), progress.counts(), logs);
+                (barrier.position().clone(), progress.counts(), logs);
         };
-        match keeper {
-            Some(keeper) => {
+        match coordinator {
+            Some(coordinator) => {
                 let work = timeout(
                     limit.unwrap_or(Duration::MAX),
-                    keeper.checkpoint(&self.crews, mark),
+                    coordinator.checkpoint(&self.pools, mark),
                 );
                 let late = |_| {
                     Error::new(
-                        Class::Disconnected,
+                        ErrorKind::Disconnected,
                         "a checkpoint ran past checkpoint.timeout",
                     )
                 };

@@ -10,14 +10,14 @@ use tokio::task::JoinSet;
 
 use super::Supplier;
 use super::attempt::Attempt;
-use super::gate::{Cursor, Stretch};
-use super::lane::Lane;
-use super::outlet::Outlet;
-use crate::checkpoint::record::{Division, Reached};
-use crate::checkpoint::{Keeper, failpoint};
+use super::barrier::{Cursor, Stretch};
+use super::collector::RowCollector;
+use super::table_route::TableRoute;
+use crate::checkpoint::record::{SplitOffset, SplitState};
+use crate::checkpoint::{CheckpointCoordinator, failpoint};
 use crate::connector::Connection;
 use crate::schema::TableName;
-use crate::sink::{Console, Crew, Destination, Role, Wave, waves};
+use crate::sink::{CommitMode, Console, LoadStage, SinkDatabase, WriterPool, stages};
 use crate::source::{Server, Source, Split};
 use crate::{Error, Result};
 
@@ -25,7 +25,7 @@ const STREAM_INTERVAL: Duration = Duration::from_secs(10);
 
 pub(super) struct Flow<'a> {
     pub attempt: &'a Arc<Attempt>,
-    pub crews: Vec<Crew>,
+    pub pools: Vec<WriterPool>,
     /// By sink.
     pub consoles: Vec<Arc<Console>>,
     /// By table.
@@ -34,37 +34,28 @@ pub(super) struct Flow<'a> {
     pub interval: Option<Duration>,
 }
 
-type Queue = Arc<Mutex<VecDeque<(Arc<Lane>, Split, Cursor)>>>;
+type Queue = Arc<Mutex<VecDeque<(Arc<TableRoute>, Split, Cursor)>>>;
 
 pub async fn move_rows(
     attempt: &Arc<Attempt>,
     mut sources: Vec<Source>,
-    destinations: &[Arc<Destination>],
-    keeper: &mut Option<Keeper>,
+    sinks: &[Arc<SinkDatabase>],
+    coordinator: &mut Option<CheckpointCoordinator>,
     supplier: &mut Option<&mut dyn Supplier>,
 ) -> Result<()> {
     let job = &attempt.job;
-    let count = |destination: &Destination| match destination.role {
-        Role::Branches if attempt.is_narrow => 1,
+    let count = |sink: &SinkDatabase| match sink.commit_mode {
+        CommitMode::Xa if attempt.is_narrow => 1,
         _ if attempt.only_follows(&sources) || supplier.is_some() => 1,
-        _ => destination.writers(Source::most_readers(&sources)),
+        _ => sink.writers(Source::most_readers(&sources)),
     };
     let (report, mut failures) = mpsc::unbounded_channel();
     let mut tasks = JoinSet::new();
-    let crew = |destination: &Arc<Destination>| {
-        let neighbours = destinations
-            .iter()
-            .filter(|d| d.identity == destination.identity);
+    let pool = |sink: &Arc<SinkDatabase>| {
+        let neighbours = sinks.iter().filter(|d| d.identity == sink.identity);
         let has_rivals = neighbours.map(|other| count(other)).sum::<usize>() > 1;
-        let (count, progress) = (count(destination), &attempt.progress);
-        Crew::spawn(
-            destination,
-            count,
-            has_rivals,
-            progress,
-            &report,
-            &mut tasks,
-        )
+        let (count, progress) = (count(sink), &attempt.progress);
+        WriterPool::spawn(sink, count, has_rivals, progress, &report, &mut tasks)
     };
     let consoles = job.plan.sinks.iter();
     let consoles = consoles.map(|sink| Console::new(&job.values.scope(&sink.id)).map(Arc::new));
@@ -75,23 +66,23 @@ pub async fn move_rows(
     let interval = interval.or(job.plan.has_one_run().then_some(STREAM_INTERVAL));
     let flow = Flow {
         attempt,
-        crews: destinations.iter().map(crew).collect(),
+        pools: sinks.iter().map(pool).collect(),
         consoles: consoles.collect::<Result<_>>()?,
         names: Source::names(&sources),
-        interval: interval.filter(|_| keeper.is_some() || job.plan.follows_log()),
+        interval: interval.filter(|_| coordinator.is_some() || job.plan.follows_log()),
     };
     flow.names
         .iter()
         .for_each(|name| job.metrics.count_read(name.to_string(), 0, 0));
-    let waves = waves(job.plan.tables.len(), destinations);
+    let stages = stages(job.plan.tables.len(), sinks);
     let outcome = tokio::select! {
         Some(error) = failures.recv() => Err(error),
-        outcome = flow.run(&waves, &mut sources, keeper, supplier) => outcome,
+        outcome = flow.run(&stages, &mut sources, coordinator, supplier) => outcome,
     };
     // Work on SQLite cannot be cut short, and must not go on beside the next attempt.
     attempt.is_over.store(true, Relaxed);
     tasks.shutdown().await;
-    attempt.gate.open();
+    attempt.barrier.open();
     // A reader may only have noticed that its writer is gone.
     outcome.map_err(|error| failures.try_recv().unwrap_or(error))
 }
@@ -99,42 +90,42 @@ pub async fn move_rows(
 impl Flow<'_> {
     async fn run(
         &self,
-        waves: &[Wave],
+        stages: &[LoadStage],
         sources: &mut [Source],
-        keeper: &mut Option<Keeper>,
+        coordinator: &mut Option<CheckpointCoordinator>,
         supplier: &mut Option<&mut dyn Supplier>,
     ) -> Result<()> {
-        if let Some(keeper) = keeper {
+        if let Some(coordinator) = coordinator {
             // Joining the run reads its row, which a writer at work may have locked.
             self.flush(false).await?;
-            keeper.open_branches(&self.crews)?;
+            coordinator.open_branches(&self.pools)?;
         }
         if let Some(supplier) = supplier {
             return self
-                .take_from(&mut **supplier, waves, sources, keeper)
+                .take_from(&mut **supplier, stages, sources, coordinator)
                 .await;
         }
         if self.attempt.job.plan.follows_log() {
             let only_follows = self.attempt.only_follows(sources);
-            self.catch_up(waves, sources, keeper).await?;
+            self.catch_up(stages, sources, coordinator).await?;
             if only_follows {
-                return self.follow(waves, sources, keeper).await;
+                return self.follow(stages, sources, coordinator).await;
             }
         }
         for source in sources.iter_mut() {
             let snapshot = source.open_snapshot(&self.attempt.job.values).await;
             snapshot.map_err(|error| error.within(&source.plan.id))?;
         }
-        for (number, wave) in waves.iter().enumerate() {
-            self.announce(wave, sources, keeper).await?;
-            if wave.is_knotted {
-                self.defer_foreign_keys(wave)?;
+        for (number, stage) in stages.iter().enumerate() {
+            self.announce(stage, sources, coordinator).await?;
+            if stage.has_fk_cycle {
+                self.defer_foreign_keys(stage)?;
             }
-            match self.read(number, wave, sources) {
-                reading if wave.is_knotted || self.checks_keys_whole(wave) => reading.await?,
-                reading => self.with_checkpoints(reading, keeper).await?,
+            match self.read(number, stage, sources) {
+                reading if stage.has_fk_cycle || self.checks_keys_whole(stage) => reading.await?,
+                reading => self.with_checkpoints(reading, coordinator).await?,
             }
-            let is_last = number + 1 == waves.len();
+            let is_last = number + 1 == stages.len();
             if is_last && !self.attempt.job.plan.follows_log() {
                 self.check_counts()?;
             }
@@ -144,9 +135,9 @@ impl Flow<'_> {
                 servers.for_each(|server| server.idle.clear());
             }
             // A lone writer sees its own rows. Without checkpoints, it commits them all at the end.
-            let is_alone = self.interval.is_none() && !self.crews.iter().any(|c| c.has_rivals);
-            if self.interval.is_some() || keeper.is_some() && (is_last || !is_alone) {
-                self.checkpoint(keeper).await?;
+            let is_alone = self.interval.is_none() && !self.pools.iter().any(|c| c.has_rivals);
+            if self.interval.is_some() || coordinator.is_some() && (is_last || !is_alone) {
+                self.checkpoint(coordinator).await?;
             } else {
                 self.flush(is_last).await?;
             }
@@ -155,13 +146,14 @@ impl Flow<'_> {
     }
 
     /// Whether a later process could not go on with the key check of one of the wave's tables.
-    fn checks_keys_whole(&self, wave: &Wave) -> bool {
-        self.crews.iter().any(|Crew { destination, .. }| {
-            let may_repeat = destination.role == Role::Plain || self.attempt.job.plan.follows_log();
-            let own = destination
+    fn checks_keys_whole(&self, stage: &LoadStage) -> bool {
+        self.pools.iter().any(|WriterPool { sink, .. }| {
+            let may_repeat =
+                sink.commit_mode == CommitMode::Direct || self.attempt.job.plan.follows_log();
+            let own = sink
                 .targets
                 .iter()
-                .filter(|own| wave.tables.contains(&own.feed.table));
+                .filter(|own| stage.tables.contains(&own.mapping.table));
             own.flat_map(|own| &own.key_check)
                 .any(|check| may_repeat || check.has_memory())
         })
@@ -169,21 +161,21 @@ impl Flow<'_> {
 
     pub async fn flush(&self, is_last: bool) -> Result<()> {
         // A sink that commits only at the end waits until no other can refuse a row.
-        if is_last && self.crews.len() > 1 {
-            self.barrier(|crew| crew.destination.options.auto_commit)
+        if is_last && self.pools.len() > 1 {
+            self.flush_writers(|pool| pool.sink.options.auto_commit)
                 .await?;
         }
-        self.barrier(|crew| is_last || crew.destination.options.auto_commit || crew.has_rivals)
+        self.flush_writers(|pool| is_last || pool.sink.options.auto_commit || pool.has_rivals)
             .await
     }
 
-    async fn barrier(&self, commits: impl Fn(&Crew) -> bool) -> Result<()> {
+    async fn flush_writers(&self, commits: impl Fn(&WriterPool) -> bool) -> Result<()> {
         let mut flushes = Vec::new();
-        for crew in &self.crews {
+        for pool in &self.pools {
             flushes.extend(
-                crew.writers
+                pool.writers
                     .iter()
-                    .map(|writer| writer.barrier(commits(crew))),
+                    .map(|writer| writer.flush_writers(commits(pool))),
             );
         }
         for flush in flushes {
@@ -192,29 +184,23 @@ impl Flow<'_> {
         Ok(())
     }
 
-    fn defer_foreign_keys(&self, wave: &Wave) -> Result<()> {
-        for Crew {
-            destination,
-            writers,
-            ..
-        } in &self.crews
-        {
-            let in_wave = || {
-                destination
-                    .targets
+    fn defer_foreign_keys(&self, stage: &LoadStage) -> Result<()> {
+        for WriterPool { sink, writers, .. } in &self.pools {
+            let in_stage = || {
+                sink.targets
                     .iter()
-                    .filter(|t| wave.tables.contains(&t.feed.table))
+                    .filter(|t| stage.tables.contains(&t.mapping.table))
             };
             // Changes come in an order that worked at the source, and may rely on cascades.
-            if in_wave().any(|target| target.feed.source.reads_changes()) {
+            if in_stage().any(|target| target.mapping.source.reads_changes()) {
                 continue;
             }
             let mut keys = Vec::new();
-            for target in in_wave() {
+            for target in in_stage() {
                 let own = target
                     .foreign_keys
                     .iter()
-                    .map(|key| (target.feed.name.clone(), key.clone()));
+                    .map(|key| (target.mapping.name.clone(), key.clone()));
                 keys.extend(own.filter(|key| !keys.contains(key)).collect::<Vec<_>>());
             }
             writers[0].defer(keys)?;
@@ -222,14 +208,14 @@ impl Flow<'_> {
         Ok(())
     }
 
-    async fn read(&self, number: usize, wave: &Wave, sources: &mut [Source]) -> Result<()> {
+    async fn read(&self, number: usize, stage: &LoadStage, sources: &mut [Source]) -> Result<()> {
         let mut readers = JoinSet::new();
         for (index, source) in sources.iter_mut().enumerate() {
-            let queue = self.queue(source, number, wave).await?;
+            let queue = self.queue(source, number, stage).await?;
             let count = source.readers().min(queue.len());
             failpoint::after("division").await;
-            for (reader, (lane, ..)) in queue.iter().take(count).enumerate() {
-                lane.expect_rows(reader);
+            for (reader, (table_route, ..)) in queue.iter().take(count).enumerate() {
+                table_route.expect_rows(reader);
             }
             let queue = Arc::new(Mutex::new(queue));
             for reader in 0..count {
@@ -264,35 +250,36 @@ impl Flow<'_> {
         &self,
         source: &mut Source,
         number: usize,
-        wave: &Wave,
-    ) -> Result<VecDeque<(Arc<Lane>, Split, Cursor)>> {
-        let (Attempt { job, gate, .. }, mut queue) = (&**self.attempt, VecDeque::new());
+        stage: &LoadStage,
+    ) -> Result<VecDeque<(Arc<TableRoute>, Split, Cursor)>> {
+        let (Attempt { job, barrier, .. }, mut queue) = (&**self.attempt, VecDeque::new());
         for at in 0..source.tables.len() {
-            if !wave.tables.contains(&source.tables[at].id) {
+            if !stage.tables.contains(&source.tables[at].id) {
                 continue;
             }
-            let (lane, label) = (
-                Arc::new(self.lane(source, at, number, wave.is_knotted)),
+            let (table_route, label) = (
+                Arc::new(self.table_route(source, at, number, stage.has_fk_cycle)),
                 source.tables[at].label.clone(),
             );
-            let stored = gate.position().get(&label).cloned();
-            if source.log.is_some() && stored.as_ref().is_some_and(Division::is_finished) {
+            let stored = barrier.position().get(&label).cloned();
+            if source.log.is_some() && stored.as_ref().is_some_and(SplitState::is_finished) {
                 continue;
             }
-            let has_begun = stored.as_ref().is_some_and(Division::has_begun);
+            let has_begun = stored.as_ref().is_some_and(SplitState::has_begun);
             let divided = source
                 .divide(job, at, stored, self.interval.is_some())
                 .await;
-            let (mut division, splits) = divided.map_err(|error| error.within(&lane.name))?;
-            if has_begun && !division.has_begun() {
-                division.parts.fill(Reached::Again);
+            let (mut split_state, splits) =
+                divided.map_err(|error| error.within(&table_route.name))?;
+            if has_begun && !split_state.has_begun() {
+                split_state.parts.fill(SplitOffset::Again);
             }
-            gate.position().insert(label.clone(), division);
+            barrier.position().insert(label.clone(), split_state);
             for part in splits.chunk_by(|one, other| one.part == other.part) {
                 let stretch = (!part[0].has_order()).then(|| Stretch::new(part.len()));
                 queue.extend(part.iter().map(|split| {
                     let cursor = Cursor::new(&label, split.part, stretch.clone());
-                    (Arc::clone(&lane), split.clone(), cursor)
+                    (Arc::clone(&table_route), split.clone(), cursor)
                 }));
             }
         }
@@ -312,15 +299,15 @@ async fn read_splits(
             .unwrap_or_else(PoisonError::into_inner)
             .pop_front()
     };
-    while let Some((lane, split, cursor)) = next() {
-        let outlet = Outlet::new(
+    while let Some((table_route, split, cursor)) = next() {
+        let collector = RowCollector::new(
             Arc::clone(&attempt),
-            Arc::clone(&lane),
+            Arc::clone(&table_route),
             reader,
             Some((split, cursor)),
         )?;
-        let outcome = outlet.read(connection.as_mut()).await;
-        outcome.map_err(|error| error.within(&lane.name))?;
+        let outcome = collector.read(connection.as_mut()).await;
+        outcome.map_err(|error| error.within(&table_route.name))?;
     }
     Ok(connection)
 }

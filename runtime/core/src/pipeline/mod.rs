@@ -1,15 +1,15 @@
 //! A job from start to end: attempts at it, until one succeeds or another would do harm.
 
 mod attempt;
+mod barrier;
 mod checkpoints;
+mod collector;
 mod flow;
-mod gate;
-mod lane;
-mod outlet;
+mod loader;
+mod row_fallback;
 mod shards;
-mod sift;
 mod stream;
-mod supply;
+mod table_route;
 
 use std::pin::pin;
 use std::sync::atomic::Ordering::Relaxed;
@@ -17,16 +17,16 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 pub(crate) use attempt::Attempt;
-pub use outlet::Outlet;
+pub use collector::RowCollector;
+pub use loader::{Loader, Rows};
+pub(crate) use loader::{Supplier, supplied};
 pub(crate) use shards::run_shard;
-pub use supply::{Loader, Rows};
-pub(crate) use supply::{Supplier, supplied};
 use tokio::sync::watch;
 use tokio::time::timeout;
 
 use crate::checkpoint::record::{Counts, Phase, Run};
-use crate::checkpoint::{Keeper, RunChoice, Shard, digest};
-use crate::error::Class;
+use crate::checkpoint::{CheckpointCoordinator, RunChoice, Shard, digest};
+use crate::error::ErrorKind;
 use crate::monitor::Metrics;
 use crate::plan::{Plan, Program};
 use crate::settings::Values;
@@ -122,9 +122,9 @@ impl Job {
         Ok(Self { task, ..again })
     }
 
-    fn keeper(&self, choice: &RunChoice) -> Result<Option<Keeper>> {
-        Keeper::new(
-            self.program.places(&self.plan, &self.values, choice)?,
+    fn coordinator(&self, choice: &RunChoice) -> Result<Option<CheckpointCoordinator>> {
+        CheckpointCoordinator::new(
+            self.program.endpoints(&self.plan, &self.values, choice)?,
             choice,
             &self.plan,
         )
@@ -137,23 +137,23 @@ impl Job {
         supplier: Option<&mut dyn Supplier>,
         stop: impl Future<Output = ()>,
     ) -> Result<Counts> {
-        let keeper = self.keeper(choice)?;
-        Arc::new(self).run_with(keeper, supplier, stop).await
+        let coordinator = self.coordinator(choice)?;
+        Arc::new(self).run_with(coordinator, supplier, stop).await
     }
 
     async fn run_with(
         self: &Arc<Self>,
-        mut keeper: Option<Keeper>,
+        mut coordinator: Option<CheckpointCoordinator>,
         supplier: Option<&mut dyn Supplier>,
         stop: impl Future<Output = ()>,
     ) -> Result<Counts> {
         let captures = self
             .program
-            .places(&self.plan, &self.values, &RunChoice::default())?
+            .endpoints(&self.plan, &self.values, &RunChoice::default())?
             .captures;
         let (mut stop, follows_log) = (pin!(stop), self.plan.follows_log());
         let outcome = {
-            let mut work = pin!(self.persevere(&mut keeper, supplier));
+            let mut work = pin!(self.run_with_retries(&mut coordinator, supplier));
             tokio::select! {
                 outcome = &mut work => outcome,
                 () = &mut stop => {
@@ -167,35 +167,35 @@ impl Job {
             }
         };
         // No later start will go on from there.
-        let is_forgotten = |id| match &keeper {
-            Some(keeper) => keeper.run().phase == Phase::Done,
+        let is_forgotten = |id| match &coordinator {
+            Some(coordinator) => coordinator.run().phase == Phase::Done,
             None => self.unkept().logs.contains_key(id),
         };
         for capture in captures.iter().filter(|capture| is_forgotten(&capture.id)) {
-            capture.log()?.release(self.token(&keeper)?).await?;
+            capture.log()?.release(self.token(&coordinator)?).await?;
         }
-        match (&outcome, &mut keeper) {
+        match (&outcome, &mut coordinator) {
             (Ok(_), _) if self.plan.streams && !follows_log && !self.is_stopping() => stop.await,
-            (Err(error), Some(keeper)) => {
-                keeper.give_up(error).await;
+            (Err(error), Some(coordinator)) => {
+                coordinator.give_up(error).await;
                 // Only the reply to the last step was lost.
-                if keeper.run().phase == Phase::Done {
-                    return Ok(keeper.run().counts);
+                if coordinator.run().phase == Phase::Done {
+                    return Ok(coordinator.run().counts);
                 }
             }
             _ => {}
         }
         match outcome {
-            Err(error) if error.class == Class::Stopped && self.plan.streams && follows_log => {
-                Ok(self.last_checkpoint(&keeper).counts)
+            Err(error) if error.kind == ErrorKind::Stopped && self.plan.streams && follows_log => {
+                Ok(self.last_checkpoint(&coordinator).counts)
             }
             outcome => outcome,
         }
     }
 
-    async fn persevere(
+    async fn run_with_retries(
         self: &Arc<Self>,
-        keeper: &mut Option<Keeper>,
+        coordinator: &mut Option<CheckpointCoordinator>,
         mut supplier: Option<&mut dyn Supplier>,
     ) -> Result<Counts> {
         let env = self.values.scope("env");
@@ -205,7 +205,7 @@ impl Job {
         let (mut failures, mut has_begun, mut is_narrow) = (0, false, false);
         loop {
             let attempt = Attempt::new(self, is_narrow);
-            let error = match attempt.run(keeper, &mut supplier).await {
+            let error = match attempt.run(coordinator, &mut supplier).await {
                 Ok(()) => return Ok(attempt.progress.counts()),
                 Err(error) => error,
             };
@@ -217,10 +217,10 @@ impl Job {
                 failures + 1
             };
             let mut databases = self.plan.databases();
-            let is_transient = error.class == Class::InDoubt
+            let is_transient = error.kind == ErrorKind::InDoubt
                 || databases.any(|database| database.is_transient(&error));
             let may_repeat = has_begun && is_transient && attempt.is_repeatable();
-            if error.class == Class::NextStage {
+            if error.kind == ErrorKind::NextStage {
                 log::info(error);
                 failures = 0;
                 self.go_on()?;
@@ -237,7 +237,7 @@ impl Job {
                 self.go_on()?;
             } else {
                 let rows = attempt.progress.written.get();
-                if keeper.is_none() && rows > 0 && !self.plan.follows_log() {
+                if coordinator.is_none() && rows > 0 && !self.plan.follows_log() {
                     log::warn(format!("at least {rows} rows were committed, and stay"));
                 }
                 return Err(error);
@@ -266,23 +266,28 @@ impl Job {
         self.unkept.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn last_checkpoint(&self, keeper: &Option<Keeper>) -> Run {
-        keeper
+    fn last_checkpoint(&self, coordinator: &Option<CheckpointCoordinator>) -> Run {
+        coordinator
             .as_ref()
-            .map_or_else(|| self.unkept().clone(), Keeper::run)
+            .map_or_else(|| self.unkept().clone(), CheckpointCoordinator::run)
     }
 
     /// Without a stored run, the job's name is all that a later start could find its slot by.
-    fn token(&self, keeper: &Option<Keeper>) -> Result<u64> {
+    fn token(&self, coordinator: &Option<CheckpointCoordinator>) -> Result<u64> {
         let name = self
             .values
             .scope("env")
             .text("job.name")
             .unwrap_or_default();
-        keeper.as_ref().map_or(Ok(digest(name)), Keeper::token)
+        coordinator
+            .as_ref()
+            .map_or(Ok(digest(name)), CheckpointCoordinator::token)
     }
 }
 
 pub(crate) fn interrupted() -> Error {
-    Error::new(Class::Stopped, "the job was stopped before its last row")
+    Error::new(
+        ErrorKind::Stopped,
+        "the job was stopped before its last row",
+    )
 }

@@ -9,11 +9,11 @@ use std::pin::pin;
 use std::sync::Arc;
 
 use super::{Job, Task, interrupted};
-use crate::checkpoint::ledger::{Ledger, run_id, runs_of};
-use crate::checkpoint::record::{Counts, Phase, Position, Reached, Record};
-use crate::checkpoint::{Places, RunChoice, Shard, digest};
+use crate::checkpoint::record::{Counts, Phase, Position, Record, SplitOffset};
+use crate::checkpoint::store::{CheckpointTable, run_id, runs_of};
+use crate::checkpoint::{JobEndpoints, RunChoice, Shard, digest};
 use crate::connector::{Connection, Purpose, Sharing};
-use crate::sink::{Destination, Feed};
+use crate::sink::{SinkDatabase, TableMapping};
 use crate::source::Source;
 use crate::{Error, Result, log};
 
@@ -31,14 +31,14 @@ pub async fn run_shard(
         .flat_map(|target| &target.rules);
     match () {
         () if job.plan.follows_log() => stream(job, choice, shard, stop).await,
-        () if job.plan.streams => Err(Error::mistake(
+        () if job.plan.streams => Err(Error::config(
             "a STREAMING job can be sharded only if it follows a log",
         )),
-        () if !choice.is_given || choice.is_fresh => Err(Error::mistake(
+        () if !choice.is_given || choice.is_fresh => Err(Error::config(
             "--shard needs a --run-id that all the shards share. To start over, give another, and not --fresh",
         )),
         () if rules.any(|rules| rules.fewest_rows.or(rules.most_rows).is_some()) => Err(
-            Error::mistake("no shard sees all the rows that MIN_ROW and MAX_ROW count"),
+            Error::config("no shard sees all the rows that MIN_ROW and MAX_ROW count"),
         ),
         () => batch(job, choice, shard, stop).await,
     }
@@ -54,8 +54,8 @@ async fn batch(
     for sink in &job.plan.sinks {
         job.values.set(format!("{}.is_exactly_once", sink.id), true);
     }
-    let places = job.program.places(&job.plan, &job.values, choice)?;
-    let (mut shared, mut stop) = (Shared::open(&job, &places, choice).await?, pin!(stop));
+    let endpoints = job.program.endpoints(&job.plan, &job.values, choice)?;
+    let (mut shared, mut stop) = (Shared::open(&job, &endpoints, choice).await?, pin!(stop));
 
     let turn = shared.take_turn(&mut stop).await?;
     let is_divided =
@@ -81,29 +81,29 @@ async fn batch(
         )
     };
     let mut position = plan.run.position.clone();
-    for division in position.values_mut() {
-        let parts = division
+    for split_state in position.values_mut() {
+        let parts = split_state
             .parts
             .iter_mut()
-            .zip(std::mem::take(&mut division.shards));
+            .zip(std::mem::take(&mut split_state.shards));
         parts
             .filter(|(_, owner)| *owner != shard.index)
-            .for_each(|(part, _)| *part = Reached::End);
+            .for_each(|(part, _)| *part = SplitOffset::End);
     }
-    let mut keeper = job.keeper(&RunChoice {
+    let mut coordinator = job.coordinator(&RunChoice {
         name: name(shard.index),
         ..choice.clone()
     })?;
-    if let Some(keeper) = &mut keeper {
-        keeper.check_subject(&plan.run)?;
-        keeper.start_from(plan.run.targets.clone(), position);
+    if let Some(coordinator) = &mut coordinator {
+        coordinator.check_subject(&plan.run)?;
+        coordinator.start_from(plan.run.targets.clone(), position);
     }
     if plan.run.phase == Phase::Done {
         log::info("this run has finished, so there is nothing to do");
         return Ok(Counts::default());
     }
     let counts = Arc::new(job.doing(Task::Part)?)
-        .run_with(keeper, None, &mut stop)
+        .run_with(coordinator, None, &mut stop)
         .await?;
 
     let _turn = shared.take_turn(&mut stop).await?;
@@ -111,7 +111,7 @@ async fn batch(
     for index in 0..shard.count {
         let own = shared
             .home
-            .runs(&run_id(places.job_name(), &name(index)))
+            .runs(&run_id(endpoints.job_name(), &name(index)))
             .await?;
         left += usize::from(
             own.first()
@@ -129,29 +129,29 @@ async fn batch(
 
 /// The run that all the shards of a batch share.
 struct Shared {
-    home: Ledger,
+    home: CheckpointTable,
     id: String,
 }
 
 impl Shared {
-    async fn open(job: &Job, places: &Places, choice: &RunChoice) -> Result<Self> {
-        let mut home = places.home()?;
+    async fn open(job: &Job, endpoints: &JobEndpoints, choice: &RunChoice) -> Result<Self> {
+        let mut home = endpoints.home()?;
         if !home.remote.database.has_locks {
-            return Err(Error::mistake(
+            return Err(Error::config(
                 "shards agree through PostgreSQL or MySQL, so name one with --state",
             ));
         }
-        let id = &places.home_sink()?.0;
+        let id = &endpoints.home_sink()?.0;
         let sink = job
             .plan
             .sinks
             .iter()
-            .find(|sink| sink.id == *id && places.state.is_none());
+            .find(|sink| sink.id == *id && endpoints.state.is_none());
         home.open(sink.and_then(|sink| sink.jdbc.as_ref()?.statements.create_home()))
             .await?;
         Ok(Self {
             home,
-            id: run_id(places.job_name(), &choice.name),
+            id: run_id(endpoints.job_name(), &choice.name),
         })
     }
 
@@ -180,36 +180,32 @@ impl Shared {
 pub(super) async fn divide(
     job: &Job,
     sources: &mut [Source],
-    destinations: &[Arc<Destination>],
+    sinks: &[Arc<SinkDatabase>],
     count: usize,
 ) -> Result<Position> {
-    let targets = || {
-        destinations
-            .iter()
-            .flat_map(|destination| &destination.targets)
-    };
+    let targets = || sinks.iter().flat_map(|sink| &sink.targets);
     let parents = BTreeSet::from_iter(
         targets()
             .flat_map(|target| &target.foreign_keys)
             .map(|key| &key.parent),
     );
     let tied = targets()
-        .filter(|target| !target.foreign_keys.is_empty() || parents.contains(&target.feed.name));
-    let tied = BTreeSet::from_iter(tied.map(|target| target.feed.table));
+        .filter(|target| !target.foreign_keys.is_empty() || parents.contains(&target.mapping.name));
+    let tied = BTreeSet::from_iter(tied.map(|target| target.mapping.table));
     let (mut position, mut next) = (Position::new(), (0..count).cycle());
     for source in sources {
         for at in 0..source.tables.len() {
-            let (mut division, _) = source.divide(job, at, None, true).await?;
-            let (table, parts) = (&source.tables[at], division.parts.len());
+            let (mut split_state, _) = source.divide(job, at, None, true).await?;
+            let (table, parts) = (&source.tables[at], split_state.parts.len());
             // The last of several cuts has only the NULLs, so it takes no turn.
             let turns = if tied.contains(&table.id) {
                 0
             } else {
-                parts - usize::from(division.cuts.is_some())
+                parts - usize::from(split_state.cuts.is_some())
             };
-            division.shards = next.by_ref().take(turns).collect();
-            division.shards.resize(parts, 0);
-            position.insert(table.label.clone(), division);
+            split_state.shards = next.by_ref().take(turns).collect();
+            split_state.shards.resize(parts, 0);
+            position.insert(table.label.clone(), split_state);
         }
     }
     Ok(position)
@@ -235,7 +231,7 @@ async fn stream(
         .flat_map(|table| &table.targets)
         .any(|target| target.named_after.is_some());
     let Some(names) = names.filter(|_| !is_united) else {
-        return Err(Error::mistake(
+        return Err(Error::config(
             "a stream can be sharded only if all its sources follow a log, and it has no union",
         ));
     };
@@ -245,40 +241,43 @@ async fn stream(
             .into_iter()
             .find(|option| settings.filled(option).is_some())
         {
-            return Err(Error::mistake(format!(
+            return Err(Error::config(format!(
                 "each shard needs a {option} of its own, so leave it out"
             )));
         }
     }
-    let feeds = Feed::all(&job.plan, &job.values, &names)
+    let mappings = TableMapping::all(&job.plan, &job.values, &names)
         .into_iter()
         .collect::<Result<Vec<_>>>()?;
-    let (own, others): (Vec<_>, Vec<_>) = feeds
+    let (own, others): (Vec<_>, Vec<_>) = mappings
         .iter()
         .flatten()
-        .filter(|feed| feed.is_shared)
-        .partition(|feed| shard.has(&feed.upstream));
-    if let Some(feed) = own
+        .filter(|mapping| mapping.is_shared)
+        .partition(|mapping| shard.has(&mapping.upstream));
+    if let Some(mapping) = own
         .iter()
-        .find(|feed| others.iter().any(|other| other.name == feed.name))
+        .find(|mapping| others.iter().any(|other| other.name == mapping.name))
     {
-        return Err(Error::mistake(format!(
+        return Err(Error::config(format!(
             "{} would be the target of several shards",
-            feed.name
+            mapping.name
         )));
     }
-    let places = job.program.places(&job.plan, &job.values, choice)?;
+    let endpoints = job.program.endpoints(&job.plan, &job.values, choice)?;
     let suffix = format!("/{}", shard.count);
-    let stored = if places.sinks.is_empty() {
+    let stored = if endpoints.sinks.is_empty() {
         Vec::new()
     } else {
-        places.home()?.runs(&runs_of(places.job_name())).await?
+        endpoints
+            .home()?
+            .runs(&runs_of(endpoints.job_name()))
+            .await?
     };
     if stored
         .iter()
         .any(|(record, _)| !record.run.name.ends_with(&suffix))
     {
-        return Err(Error::mistake(
+        return Err(Error::config(
             "this stream is stored with another number of shards. Put that back, or `reset` it",
         ));
     }
@@ -310,7 +309,7 @@ async fn stream(
     ));
     if job.plan.tables.is_empty() {
         log::warn("this shard has no table, and sees none that is created later. Use fewer shards");
-        if places
+        if endpoints
             .captures
             .iter()
             .any(|capture| capture.stop().is_ok_and(|mark| mark.is_none()))

@@ -4,15 +4,15 @@ use std::sync::Arc;
 
 use tokio::task::JoinSet;
 
+use super::collector::RowCollector;
 use super::flow::Flow;
-use super::lane::Lane;
-use super::outlet::Outlet;
-use crate::capture::{Ending, Log, Tap, rebuild};
-use crate::checkpoint::Keeper;
-use crate::checkpoint::record::{Change, Division, LogPosition, Reached, StoredTable};
-use crate::error::Class;
+use super::table_route::TableRoute;
+use crate::cdc::{ChangeCollector, ChangeSource, Ending, rebuild};
+use crate::checkpoint::CheckpointCoordinator;
+use crate::checkpoint::record::{Change, LogPosition, SplitOffset, SplitState, StoredTable};
+use crate::error::ErrorKind;
 use crate::schema::{Column, Table};
-use crate::sink::{Role, Wave};
+use crate::sink::{CommitMode, LoadStage};
 use crate::source::Source;
 use crate::{Error, Result, log};
 
@@ -21,29 +21,34 @@ impl Flow<'_> {
     /// are brought up to that.
     pub(super) async fn catch_up(
         &self,
-        waves: &[Wave],
+        stages: &[LoadStage],
         sources: &mut [Source],
-        keeper: &mut Option<Keeper>,
+        coordinator: &mut Option<CheckpointCoordinator>,
     ) -> Result<()> {
         let mut moments = Vec::new();
-        let token = self.attempt.job.token(keeper)?;
+        let token = self.attempt.job.token(coordinator)?;
         for source in sources.iter_mut() {
             let id = source.plan.id.clone();
             moments.push(self.attach(source, token).await.map_err(|e| e.within(id))?);
         }
-        self.checkpoint(keeper).await?;
+        self.checkpoint(coordinator).await?;
         let limits = moments.into_iter().map(|moment| moment.map(Some)).collect();
-        self.follow_until(waves, sources, limits, keeper).await?;
+        self.follow_until(stages, sources, limits, coordinator)
+            .await?;
         self.attempt.job.go_on()
     }
 
     /// Returns its snapshot's position, if it needs one.
     async fn attach(&self, source: &mut Source, token: u64) -> Result<Option<LogPosition>> {
-        let (gate, plan, readers) = (&self.attempt.gate, &self.attempt.job.plan, source.readers());
+        let (barrier, plan, readers) = (
+            &self.attempt.barrier,
+            &self.attempt.job.plan,
+            source.readers(),
+        );
         let (Some((capture, log)), Some(server)) = (&mut source.log, &mut source.server) else {
             return Ok(None);
         };
-        let stored = gate.logs().get(&source.plan.id).cloned();
+        let stored = barrier.logs().get(&source.plan.id).cloned();
         log.attach(token, stored.as_ref().map(|state| &state.position))
             .await?;
         let (start, mut state) = (capture.start()?, stored.clone().unwrap_or_default());
@@ -52,9 +57,10 @@ impl Flow<'_> {
         }
         let is_skipped = start.is_some() && stored.is_none();
         let is_read = |label| {
-            gate.position()
+            barrier
+                .position()
                 .get(label)
-                .is_some_and(Division::is_finished)
+                .is_some_and(SplitState::is_finished)
         };
         let mut moment = None;
         if !is_skipped && !source.tables.iter().all(|table| is_read(&table.label)) {
@@ -66,7 +72,7 @@ impl Flow<'_> {
             moment = Some(position);
         }
         for table in &source.tables {
-            if gate.position().contains_key(&table.label) {
+            if barrier.position().contains_key(&table.label) {
                 continue;
             }
             let schema = plan.tables[table.id]
@@ -98,18 +104,18 @@ impl Flow<'_> {
                 *self.attempt.ending() = ending;
             }
             if is_skipped {
-                let parts = vec![Reached::End];
-                gate.position().insert(
+                let parts = vec![SplitOffset::End];
+                barrier.position().insert(
                     table.label.clone(),
-                    Division {
+                    SplitState {
                         parts,
-                        ..Division::default()
+                        ..SplitState::default()
                     },
                 );
             }
         }
         state.position.history = Some(log.history());
-        gate.logs().insert(source.plan.id.clone(), state);
+        barrier.logs().insert(source.plan.id.clone(), state);
         Ok(moment)
     }
 
@@ -117,14 +123,14 @@ impl Flow<'_> {
     /// which tables may have any.
     pub(super) async fn announce(
         &self,
-        wave: &Wave,
+        stage: &LoadStage,
         sources: &[Source],
-        keeper: &mut Option<Keeper>,
+        coordinator: &mut Option<CheckpointCoordinator>,
     ) -> Result<()> {
         let is_plain = self
-            .crews
+            .pools
             .iter()
-            .any(|crew| crew.destination.role == Role::Plain);
+            .any(|pool| pool.sink.commit_mode == CommitMode::Direct);
         if !is_plain || !self.attempt.job.plan.follows_log() {
             return Ok(());
         }
@@ -132,23 +138,23 @@ impl Flow<'_> {
         let tables = captured.flat_map(|source| &source.tables);
         let plan = &self.attempt.job.plan;
         for table in
-            tables.filter(|table| wave.tables.contains(&table.id) && plan.is_upserted(table.id))
+            tables.filter(|table| stage.tables.contains(&table.id) && plan.is_upserted(table.id))
         {
-            let mut position = self.attempt.gate.position();
-            let division = position.entry(table.label.clone()).or_default();
-            if !division.has_begun() {
-                division.parts = vec![Reached::Again];
+            let mut position = self.attempt.barrier.position();
+            let split_state = position.entry(table.label.clone()).or_default();
+            if !split_state.has_begun() {
+                split_state.parts = vec![SplitOffset::Again];
             }
         }
-        self.checkpoint(keeper).await
+        self.checkpoint(coordinator).await
     }
 
     /// Follows each log to its `stop.mode`.
     pub(super) async fn follow(
         &self,
-        waves: &[Wave],
+        stages: &[LoadStage],
         sources: &mut [Source],
-        keeper: &mut Option<Keeper>,
+        coordinator: &mut Option<CheckpointCoordinator>,
     ) -> Result<()> {
         let mut limits = Vec::new();
         for source in sources.iter_mut() {
@@ -171,7 +177,8 @@ impl Flow<'_> {
             );
         }
         log::info("following the changes");
-        self.follow_until(waves, sources, limits, keeper).await?;
+        self.follow_until(stages, sources, limits, coordinator)
+            .await?;
         if !self.attempt.job.plan.streams {
             self.attempt.job.go_on()?;
         }
@@ -181,10 +188,10 @@ impl Flow<'_> {
     /// A source without an entry is left alone, and one without a limit is followed for ever.
     async fn follow_until(
         &self,
-        waves: &[Wave],
+        stages: &[LoadStage],
         sources: &mut [Source],
         limits: Vec<Option<Option<LogPosition>>>,
-        keeper: &mut Option<Keeper>,
+        coordinator: &mut Option<CheckpointCoordinator>,
     ) -> Result<()> {
         if let Some(ending) = self.attempt.ending().take() {
             return Err(ending);
@@ -192,7 +199,7 @@ impl Flow<'_> {
         let mut readers = JoinSet::new();
         for (index, (source, limit)) in sources.iter_mut().zip(limits).enumerate() {
             let Some(limit) = limit else { continue };
-            let mut tap = self.tap(source, waves)?;
+            let mut collector = self.collector(source, stages)?;
             let Some((capture, mut log)) = source.log.take() else {
                 continue;
             };
@@ -200,14 +207,14 @@ impl Flow<'_> {
             readers.spawn(async move {
                 let is_there = limit
                     .as_ref()
-                    .is_some_and(|limit| limit.is_at(tap.position()));
+                    .is_some_and(|limit| limit.is_at(collector.position()));
                 let outcome = if is_there {
                     Ok(())
                 } else {
-                    Log::follow(&mut *log, &mut tap, limit.as_ref()).await
+                    ChangeSource::follow(&mut *log, &mut collector, limit.as_ref()).await
                 };
                 outcome.map_err(|error| error.within(&capture.id))?;
-                let ending: Ending = tap.close().await?;
+                let ending: Ending = collector.close().await?;
                 if ending.is_some() {
                     *attempt.ending() = ending;
                 }
@@ -224,15 +231,15 @@ impl Flow<'_> {
             }
             Ok(())
         };
-        self.with_checkpoints(reading, keeper).await?;
-        self.checkpoint(keeper).await?;
+        self.with_checkpoints(reading, coordinator).await?;
+        self.checkpoint(coordinator).await?;
         for (_, log) in sources.iter_mut().flat_map(|source| &mut source.log) {
             log.close().await;
         }
         self.attempt.ending().take().map_or(Ok(()), Err)
     }
 
-    fn tap(&self, source: &Source, waves: &[Wave]) -> Result<Tap> {
+    fn collector(&self, source: &Source, stages: &[LoadStage]) -> Result<ChangeCollector> {
         let skipped = source
             .log
             .as_ref()
@@ -242,27 +249,28 @@ impl Flow<'_> {
         for (at, table) in source.tables.iter().enumerate() {
             let has_begun = self
                 .attempt
-                .gate
+                .barrier
                 .position()
                 .get(&table.label)
-                .is_some_and(Division::has_begun);
-            let wave = waves
+                .is_some_and(SplitState::has_begun);
+            let stage = stages
                 .iter()
-                .position(|wave| wave.tables.contains(&table.id));
-            let lane = Arc::new(Lane {
+                .position(|stage| stage.tables.contains(&table.id));
+            let table_route = Arc::new(TableRoute {
                 skipped: skipped.clone(),
-                ..self.lane(source, at, wave.unwrap_or(0), true)
+                ..self.table_route(source, at, stage.unwrap_or(0), true)
             });
-            let outlet = has_begun.then(|| Outlet::new(Arc::clone(self.attempt), lane, 0, None));
+            let collector = has_begun
+                .then(|| RowCollector::new(Arc::clone(self.attempt), table_route, 0, None));
             tables.push((
                 (table.name.clone(), table.label.clone()),
-                outlet.transpose()?,
+                collector.transpose()?,
             ));
         }
         let (Some(wanted), Some(server)) = (&source.plan.capture, &source.server) else {
             return Err(Error::failed("damaged plan"));
         };
-        Ok(Tap::new(
+        Ok(ChangeCollector::new(
             self.attempt,
             &source.plan.id,
             wanted,
@@ -296,7 +304,7 @@ impl StoredTable {
                 "Set schema-changes.enabled = true to follow it"
             };
             return Err(Error::new(
-                Class::SchemaChanged,
+                ErrorKind::SchemaChanged,
                 format!("{name} differs from what was compiled. {remedy}"),
             ));
         }

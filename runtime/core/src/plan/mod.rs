@@ -8,8 +8,8 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 pub use sinks::*;
 
-use crate::capture::{Capture, Wanted};
-use crate::checkpoint::{Kind, Places, RunChoice};
+use crate::cdc::{Capture, TableFilter};
+use crate::checkpoint::{Driver, JobEndpoints, RunChoice};
 use crate::connector::Connector;
 pub use crate::database::{Codes, Commits, Database, UNFIT};
 use crate::fake::Fake;
@@ -94,10 +94,15 @@ impl Program {
         found.ok_or_else(|| Error::failed(format!("{} is not linked", files.format.reader())))
     }
 
-    pub fn places(&self, plan: &Plan, values: &Values, choice: &RunChoice) -> Result<Places> {
+    pub fn endpoints(
+        &self,
+        plan: &Plan,
+        values: &Values,
+        choice: &RunChoice,
+    ) -> Result<JobEndpoints> {
         let kind = |database: &Database| {
             let (connector, database) = (self.connector(database)?, database.clone());
-            Ok(Kind {
+            Ok(Driver {
                 database,
                 connector,
             })
@@ -109,7 +114,7 @@ impl Program {
             let (wanted, kind) = (source.capture.as_ref()?, kind(source.database.as_ref()?));
             Some(kind.and_then(|kind| Capture::new(&source.id, wanted, &kind, values)))
         });
-        Ok(Places {
+        Ok(JobEndpoints {
             captures: captures.collect::<Result<_>>()?,
             values: values.clone(),
             sinks: sinks.collect::<Result<_>>()?,
@@ -188,7 +193,7 @@ pub struct SourcePlan {
     pub database_name: Option<String>,
     /// Set if it follows the database's log.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub capture: Option<Wanted>,
+    pub capture: Option<TableFilter>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]

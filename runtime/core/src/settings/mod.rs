@@ -58,14 +58,14 @@ pub fn apply_overrides<'a>(
     for assignment in assignments {
         let (name, value) = assignment
             .split_once('=')
-            .ok_or_else(|| Error::mistake("--set takes setting=value"))?;
+            .ok_or_else(|| Error::config("--set takes setting=value"))?;
         let covers = |known: &String| match known.strip_suffix('*') {
             Some(map) => name.starts_with(map),
             None => known == name,
         };
         if !names.iter().any(covers) {
             let known = names.join(", ");
-            return Err(Error::mistake(format!(
+            return Err(Error::config(format!(
                 "`{name}` is no setting; this job has {known}"
             )));
         }

@@ -53,7 +53,7 @@ impl Values {
         if messages.is_empty() {
             Ok(values)
         } else {
-            Err(Error::mistake(messages.join("\n")))
+            Err(Error::config(messages.join("\n")))
         }
     }
 
@@ -81,12 +81,12 @@ impl Values {
 }
 
 fn resolve(setting: &Setting, variables: &Variables) -> Result<Option<String>> {
-    let text = setting.text.resolve(variables).map_err(Error::mistake)?;
+    let text = setting.text.resolve(variables).map_err(Error::config)?;
     if !setting.base64 {
         return Ok(text);
     }
     let decode = |text: String| String::from_utf8(BASE64_STANDARD.decode(text.trim()).ok()?).ok();
-    text.map(|text| decode(text).ok_or_else(|| Error::mistake("it is not text in base64")))
+    text.map(|text| decode(text).ok_or_else(|| Error::config("it is not text in base64")))
         .transpose()
 }
 
@@ -118,7 +118,7 @@ impl<'a> Scope<'a> {
 
     pub fn required(&self, option: &str) -> Result<&'a str> {
         self.filled(option)
-            .ok_or_else(|| Error::mistake(format!("{} is not set", self.name(option))))
+            .ok_or_else(|| Error::config(format!("{} is not set", self.name(option))))
     }
 
     /// A JSON array, or items between commas.
@@ -146,7 +146,7 @@ impl<'a> Scope<'a> {
             return Ok(None);
         };
         let name = self.name(option);
-        let invalid = || Error::mistake(format!("{name} is `{text}`, but must be {expected}"));
+        let invalid = || Error::config(format!("{name} is `{text}`, but must be {expected}"));
         read(text).map(Some).ok_or_else(invalid)
     }
 

@@ -3,11 +3,11 @@
 use std::borrow::Cow;
 use std::collections::BTreeSet;
 
-use super::{BadRow, Destination, Method, Role, Target, Triggers};
+use super::{BadRow, CommitMode, Method, SinkDatabase, SinkTable, Triggers};
 use crate::checks::keys::KeyCheck;
 use crate::checks::targets::read_back::ReadBack;
 use crate::connector::{Binding, Connection, Savepoint};
-use crate::error::Class;
+use crate::error::ErrorKind;
 use crate::plan::{Origin, UNFIT};
 use crate::progress::Counter;
 use crate::rows::{Batch, Op, Row};
@@ -16,8 +16,8 @@ use crate::sql::Statement;
 use crate::{Error, Result, log};
 
 pub struct Applier<'a> {
-    pub destination: &'a Destination,
-    pub target: &'a Target,
+    pub sink: &'a SinkDatabase,
+    pub target: &'a SinkTable,
     pub connection: &'a mut dyn Connection,
     /// How many rows the transaction has set aside, and how many the sink has.
     pub set_aside: (&'a mut u64, &'a Counter),
@@ -43,7 +43,7 @@ impl Applier<'_> {
     /// row to blame, or gets through if the rows were wrong only as a set.
     pub async fn apply(&mut self, batch: &Batch) -> Result<()> {
         let mut pending = Vec::from_iter((!batch.is_empty()).then(|| 0..batch.len()));
-        let mut load = self.target.load_for_inserts(self.destination.role);
+        let mut load = self.target.load_for_inserts(self.sink.commit_mode);
         while let Some(rows) = pending.pop() {
             let part = if rows.len() == batch.len() {
                 Cow::Borrowed(batch)
@@ -59,8 +59,8 @@ impl Applier<'_> {
                 self.connection.savepoint(Savepoint::Release).await?;
                 continue;
             };
-            let is_about_rows = error.class == Class::Rejected
-                && !self.destination.jdbc.database.is_transient(&error)
+            let is_about_rows = error.kind == ErrorKind::Rejected
+                && !self.sink.jdbc.database.is_transient(&error)
                 && can_undo;
             if !is_about_rows || self.connection.savepoint(Savepoint::Undo).await.is_err() {
                 return Err(error.within(self.target.label()));
@@ -86,9 +86,9 @@ impl Applier<'_> {
             suspects,
         }: Refusal,
     ) -> Error {
-        let (database, label) = (&self.destination.jdbc.database, self.target.label());
-        let is_about_rows = error.class == Class::Rejected && !database.is_transient(&error);
-        if is_about_rows && self.target.feed.error_table.is_some() {
+        let (database, label) = (&self.sink.jdbc.database, self.target.label());
+        let is_about_rows = error.kind == ErrorKind::Rejected && !database.is_transient(&error);
+        if is_about_rows && self.target.mapping.error_table.is_some() {
             error.message +=
                 ". It cannot go into error_table, since this transaction can have no savepoints";
         }
@@ -112,7 +112,7 @@ impl Applier<'_> {
 
     /// Sets the row aside, or fails with its key.
     async fn refuse(&mut self, row: &Batch, mut error: Error) -> Result<()> {
-        let Target {
+        let SinkTable {
             load,
             columns,
             insert,
@@ -137,7 +137,7 @@ impl Applier<'_> {
             self.connection.savepoint(Savepoint::Undo).await?;
             error = rival.filter(KeyCheck::is_collision).unwrap_or(error);
         }
-        let targets = self.destination.targets.iter();
+        let targets = self.sink.targets.iter();
         let triggers = BTreeSet::from_iter(
             targets
                 .flat_map(|own| &own.interceptors)
@@ -148,19 +148,18 @@ impl Applier<'_> {
             error.message += &format!(". It may be the work of {names}");
         }
         let bad = self.bad_row(row.row(0), &error.message);
-        if self.target.feed.error_table.is_some() && self.destination.jdbc.database.is_unfit(&error)
-        {
+        if self.target.mapping.error_table.is_some() && self.sink.jdbc.database.is_unfit(&error) {
             return self.set_aside(&bad).await;
         }
         Err(error.within(format_args!("{}, {}", self.target.label(), bad.key)))
     }
 
     pub async fn set_aside(&mut self, row: &BadRow) -> Result<()> {
-        let (Destination { jdbc, options, .. }, feed) = (self.destination, &self.target.feed);
+        let (SinkDatabase { jdbc, options, .. }, mapping) = (self.sink, &self.target.mapping);
         let context = format!("{}, {}", self.target.label(), row.key);
         *self.set_aside.0 += 1;
         let count = self.set_aside.1.add(1);
-        let Some(table) = feed
+        let Some(table) = mapping
             .error_table
             .as_ref()
             .filter(|_| count <= options.max_errors)
@@ -172,14 +171,14 @@ impl Applier<'_> {
         };
         let outcome = self
             .connection
-            .execute(&row.insert(jdbc, feed, table))
+            .execute(&row.insert(jdbc, mapping, table))
             .await;
         outcome
             .map_err(|error| error.within(format_args!("{context}: setting it aside in {table}")))
     }
 
     fn bad_row(&self, row: Row<'_>, reason: &str) -> BadRow {
-        self.destination.bad_row(self.target, row, reason)
+        self.sink.bad_row(self.target, row, reason)
     }
 
     /// `load` is for the inserts, if they are not to be upserted. Folded changes may break a further
@@ -213,7 +212,7 @@ impl Applier<'_> {
                 Op::UpdateAfter => (&target.update[..], &target.columns),
                 Op::Delete | Op::UpdateBefore => (&target.delete[..], &target.columns),
                 Op::Patch => {
-                    patch = target.patch(&self.destination.jdbc, first);
+                    patch = target.patch(&self.sink.jdbc, first);
                     (&patch.0[..], &patch.1)
                 }
             };
@@ -260,12 +259,19 @@ impl Applier<'_> {
 
     /// A statement has matched fewer rows than it was given. Returns whether all are written even so.
     fn heed_shortfall(&self, first: Row<'_>) -> Result<bool> {
-        let (Destination { options, role, .. }, target) = (self.destination, self.target);
+        let (
+            SinkDatabase {
+                options,
+                commit_mode,
+                ..
+            },
+            target,
+        ) = (self.sink, self.target);
         let cause = match (target.method, first.op) {
-            (_, Op::Patch) if target.feed.stage.is_whole && first.unchanged().next().is_some() => {
+            (_, Op::Patch) if target.mapping.cdc.is_whole && first.unchanged().next().is_some() => {
                 let cause = "an update found no row, and the log lacks the values to insert it";
                 // A change that is applied twice may come after the row's delete.
-                if target.feed.plan.is_filtered() || *role != Role::Plain {
+                if target.mapping.plan.is_filtered() || *commit_mode != CommitMode::Direct {
                     return Err(Error::rejected(
                         UNFIT,
                         format!("{cause}. {NEEDS_WHOLE_ROWS}"),
@@ -275,9 +281,7 @@ impl Applier<'_> {
             }
             (Method::Load, Op::Insert) => {
                 let cause = "the server reports fewer rows than were sent";
-                if options.triggers != Triggers::Fire
-                    && self.destination.jdbc.database.profile.is_none()
-                {
+                if options.triggers != Triggers::Fire && self.sink.jdbc.database.profile.is_none() {
                     return Err(Error::failed(cause));
                 }
                 cause
@@ -285,14 +289,14 @@ impl Applier<'_> {
             (Method::Load, Op::UpdateAfter) => {
                 "an update found no row, and enable_upsert = false keeps it from being inserted"
             }
-            (Method::Load, Op::Delete) if target.feed.plan.key.is_empty() => {
+            (Method::Load, Op::Delete) if target.mapping.plan.key.is_empty() => {
                 let cause =
                     "it has no key, and no row equals one that the source deleted or updated";
                 // Every row of the source has been written, so the table has this one in another form.
                 if target.is_fresh
-                    && target.feed.stage.has_all_rows
-                    && target.feed.error_table.is_none()
-                    && *role != Role::Plain
+                    && target.mapping.cdc.has_all_rows
+                    && target.mapping.error_table.is_none()
+                    && *commit_mode != CommitMode::Direct
                 {
                     return Err(Error::failed(format!(
                         "{cause}. Start over with --fresh and DROP_DATA"
@@ -307,7 +311,7 @@ impl Applier<'_> {
     }
 }
 
-impl Target {
+impl SinkTable {
     fn refusal(&self, op: Op) -> Option<&'static str> {
         match (self.method, op) {
             (Method::Query, Op::Delete) => Some(
@@ -320,12 +324,14 @@ impl Target {
             ),
             (Method::Query, _) | (_, Op::Insert) => None,
             (_, Op::Delete)
-                if !matches!(self.feed.source.origin, Origin::Fake { .. })
+                if !matches!(self.mapping.source.origin, Origin::Fake { .. })
                     && !self.delete.is_empty() =>
             {
                 None
             }
-            _ if self.feed.plan.key.is_empty() => Some("updates and deletes need `primary_keys`"),
+            _ if self.mapping.plan.key.is_empty() => {
+                Some("updates and deletes need `primary_keys`")
+            }
             _ => None,
         }
     }

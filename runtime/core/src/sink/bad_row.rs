@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::Feed;
+use super::TableMapping;
 use crate::plan::JdbcPlan;
 use crate::rows::{Op, Row};
 use crate::schema::TableName;
@@ -58,12 +58,12 @@ impl BadRow {
         self.values.len()
     }
 
-    pub fn insert(&self, jdbc: &JdbcPlan, feed: &Feed, table: &TableName) -> String {
-        let target = match feed.query {
+    pub fn insert(&self, jdbc: &JdbcPlan, mapping: &TableMapping, table: &TableName) -> String {
+        let target = match mapping.query {
             Some(_) => "the sink's query".to_owned(),
-            None => feed.name.to_string(),
+            None => mapping.name.to_string(),
         };
-        let source = feed.upstream.to_string();
+        let source = mapping.upstream.to_string();
         let texts = [
             &source,
             &target,

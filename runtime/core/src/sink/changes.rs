@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use std::hash::Hash;
 use std::ops::Range;
 
-use super::{Method, Role, Target};
+use super::{CommitMode, Method, SinkTable};
 use crate::connector::Binding;
 use crate::plan::JdbcPlan;
 use crate::rows::{Batch, Op, Row};
@@ -16,9 +16,9 @@ use crate::sql::{Holes, Statement, Stream};
 const RUN_BYTES: usize = 1 << 20;
 const CHANGES_RUN_BYTES: usize = 4 << 20;
 
-impl Target {
+impl SinkTable {
     fn key_of<'a>(&self, row: Row<'a>) -> impl Iterator<Item = Option<&'a [u8]>> {
-        self.feed.plan.key.iter().map(move |at| row.cell(*at))
+        self.mapping.plan.key.iter().map(move |at| row.cell(*at))
     }
 
     /// A longer number is a greater one, be it text or binary. The usual key, of one column, takes
@@ -39,7 +39,7 @@ impl Target {
             return None;
         }
         let (mut settled, mut rows) = (Batch::default(), rows.peekable());
-        let is_keyed = !self.feed.plan.key.is_empty();
+        let is_keyed = !self.mapping.plan.key.is_empty();
         while let Some(row) = rows.next() {
             let (before, after) = match row.op {
                 Op::UpdateBefore => (
@@ -88,12 +88,12 @@ impl Target {
         let is_own_parent = self
             .foreign_keys
             .iter()
-            .any(|key| key.parent == self.feed.name);
+            .any(|key| key.parent == self.mapping.name);
         match self.method {
-            _ if !self.feed.stage.takes_changes || is_own_parent || self.has_loose_key => {
+            _ if !self.mapping.cdc.takes_changes || is_own_parent || self.has_loose_key => {
                 return None;
             }
-            Method::Load if self.feed.plan.key.is_empty() => return Some(net_effect(batch)),
+            Method::Load if self.mapping.plan.key.is_empty() => return Some(net_effect(batch)),
             Method::Query | Method::Load => return None,
             Method::Replace | Method::Upsert | Method::LookUp => {}
         }
@@ -145,8 +145,10 @@ impl Target {
     }
 
     /// The bulk load, if a log's inserts are likely to be new to the target and fail if they are not.
-    pub(super) fn load_for_inserts(&self, role: Role) -> Option<&Statement> {
-        let is_mirror = role != Role::Plain && self.feed.stage.is_whole && !self.feed.is_shared;
+    pub(super) fn load_for_inserts(&self, commit_mode: CommitMode) -> Option<&Statement> {
+        let is_mirror = commit_mode != CommitMode::Direct
+            && self.mapping.cdc.is_whole
+            && !self.mapping.is_shared;
         let is_safe = self.method == Method::Upsert && !self.has_other_unique_keys;
         let load = self.load.as_ref().filter(|_| is_mirror && is_safe);
         load.filter(|load| load.stream == Some(Stream::Binary))
@@ -161,7 +163,7 @@ impl Target {
 
     /// The UPDATE for such a patch, and its columns: the table's, then the old key.
     pub(super) fn patch(&self, jdbc: &JdbcPlan, patch: Row<'_>) -> (Vec<Statement>, Vec<Binding>) {
-        let (mut columns, key) = (self.columns.clone(), &self.feed.plan.key);
+        let (mut columns, key) = (self.columns.clone(), &self.mapping.plan.key);
         let old_key = Vec::from_iter(columns.len()..columns.len() + key.len());
         columns.extend(key.iter().map(|at| self.columns[*at].clone()));
         let kept = key.iter().copied().filter(|_| self.keeps_key(patch));
@@ -174,7 +176,7 @@ impl Target {
         let holes = Holes {
             key: &old_key,
             updates_key: false,
-            ..self.feed.holes(jdbc, &columns)
+            ..self.mapping.holes(jdbc, &columns)
         };
         (vec![jdbc.statements.update.fill(&holes)], columns)
     }
@@ -185,7 +187,7 @@ impl Target {
         let loads = loads || self.inserts_are_new();
         let is_unchecked = self.inserts_are_new() && !self.enforces_key;
         let (splits_at_repeats, mut keys) = (
-            !self.feed.plan.key.is_empty() && (!may_fold || is_unchecked),
+            !self.mapping.plan.key.is_empty() && (!may_fold || is_unchecked),
             HashSet::new(),
         );
         let action = |row: Row<'_>| match row.op {
@@ -205,7 +207,7 @@ impl Target {
         };
         let is_streamed = self.insert.iter().all(|own| own.stream.is_some());
         let most = match is_streamed {
-            _ if self.feed.stage.takes_changes => CHANGES_RUN_BYTES,
+            _ if self.mapping.cdc.takes_changes => CHANGES_RUN_BYTES,
             true => usize::MAX,
             false => RUN_BYTES,
         };
@@ -236,7 +238,7 @@ impl Target {
         rows: Range<usize>,
         is_reordered: bool,
     ) -> Option<Cow<'a, Batch>> {
-        let key = &self.feed.plan.key;
+        let key = &self.mapping.plan.key;
         let is_keyed = match self.method {
             Method::Query => false,
             Method::Load => !key.is_empty() && batch.row(rows.start).op != Op::Insert,
@@ -259,7 +261,7 @@ impl Target {
         if !is_keyed
             || is_folded
             || must_be_new
-            || self.feed.plan.key_is_unique && !self.feed.stage.takes_changes
+            || self.mapping.plan.key_is_unique && !self.mapping.cdc.takes_changes
         {
             return Some(whole());
         }

@@ -2,9 +2,9 @@
 
 use std::slice;
 
-use super::feed::find_column;
-use super::{Feed, Survey};
-use crate::capture::evolution::{ancestor, is_retyped, key_changed};
+use super::mapping::find_column;
+use super::{Preflight, TableMapping};
+use crate::cdc::evolution::{ancestor, is_retyped, key_changed};
 use crate::checkpoint::failpoint;
 use crate::checkpoint::record::Change;
 use crate::connector::Connection;
@@ -12,25 +12,29 @@ use crate::schema::{Column, Table};
 use crate::sql::Template;
 use crate::{Error, Result, log};
 
-impl Survey {
-    pub(super) async fn evolve(&self, feed: &Feed, connection: &mut dyn Connection) -> Result<()> {
-        let (Some(change), Some(schema)) = (&feed.stage.change, feed.source.captured()) else {
+impl Preflight {
+    pub(super) async fn evolve(
+        &self,
+        mapping: &TableMapping,
+        connection: &mut dyn Connection,
+    ) -> Result<()> {
+        let (Some(change), Some(schema)) = (&mapping.cdc.change, mapping.source.captured()) else {
             return Ok(());
         };
-        let (jdbc, mut statements) = (&self.destination.jdbc, Vec::new());
-        if feed.stage.is_copied_again {
-            let is_tied = feed.is_shared
-                || feed.query.is_some()
+        let (jdbc, mut statements) = (&self.sink.jdbc, Vec::new());
+        if mapping.cdc.is_copied_again {
+            let is_tied = mapping.is_shared
+                || mapping.query.is_some()
                 || connection
-                    .referrers(&feed.name)
+                    .referrers(&mapping.name)
                     .await?
                     .iter()
-                    .any(|other| *other != feed.name);
+                    .any(|other| *other != mapping.name);
             if is_tied {
                 return Err(Error::failed(format!(
                     "{} must be copied again, but its target is shared, has foreign keys to it or \
                      is behind a query. Alter the target, and start over with --fresh and DROP_DATA",
-                    feed.upstream
+                    mapping.upstream
                 )));
             }
             statements.push(jdbc.statements.empty.clone());
@@ -40,16 +44,16 @@ impl Survey {
             .iter()
             .map(|name| ancestor(change, name).map(|old| &old.name));
         if old_key.ne(change.before.primary_key.iter().map(Some)) {
-            return Err(key_changed(&feed.upstream));
+            return Err(key_changed(&mapping.upstream));
         }
         // Another feed may have altered it since the survey.
-        if feed.query.is_none()
-            && let Some(found) = connection.describe_table(&feed.name).await?
+        if mapping.query.is_none()
+            && let Some(found) = connection.describe_table(&mapping.name).await?
         {
-            statements.extend(self.alterations(feed, change, schema, &found.table));
+            statements.extend(self.alterations(mapping, change, schema, &found.table));
         }
         for statement in statements {
-            let sql = statement.about(&jdbc.database.syntax, slice::from_ref(&feed.name));
+            let sql = statement.about(&jdbc.database.syntax, slice::from_ref(&mapping.name));
             log::info(&sql);
             connection
                 .execute(&sql)
@@ -62,12 +66,12 @@ impl Survey {
 
     fn alterations(
         &self,
-        feed: &Feed,
+        mapping: &TableMapping,
         change: &Change,
         schema: &Table,
         target: &Table,
     ) -> Vec<Template> {
-        let (jdbc, mut statements) = (&self.destination.jdbc, Vec::new());
+        let (jdbc, mut statements) = (&self.sink.jdbc, Vec::new());
         let find = |name: &str| {
             find_column(jdbc, target, &jdbc.case.apply(name)).map(|at| &target.columns[at])
         };
@@ -83,14 +87,14 @@ impl Survey {
             .iter()
             .map(|new| ancestor(change, &new.name))
             .collect();
-        let columns = &feed.source.columns;
+        let columns = &mapping.source.columns;
         let is_computed = |name: &str| {
             let place = columns.iter().position(|column| column.name == name);
-            place.is_some_and(|at| !feed.lineage(at).is_copy_of(name))
+            place.is_some_and(|at| !mapping.lineage(at).is_copy_of(name))
         };
         // The other tables that share the target may still have the column.
         let gone = change.before.columns.iter().filter(|old| {
-            !ancestors.contains(&Some(old)) && !feed.is_shared && !is_computed(&old.name)
+            !ancestors.contains(&Some(old)) && !mapping.is_shared && !is_computed(&old.name)
         });
         for column in gone.filter_map(|old| find(&old.name)) {
             statements.extend(drop(column, &column.name));
@@ -103,10 +107,10 @@ impl Survey {
         };
         for (at, (new, sql)) in columns
             .iter()
-            .zip(&feed.plan.definition.alterations)
+            .zip(&mapping.plan.definition.alterations)
             .enumerate()
         {
-            let (name, lineage) = (jdbc.case.apply(&new.name), feed.lineage(at));
+            let (name, lineage) = (jdbc.case.apply(&new.name), mapping.lineage(at));
             let is_own = lineage.is_copy_of(&new.name);
             let old = ancestor(change, &new.name).filter(|_| is_own);
             let Some(present) = find(&new.name).or_else(|| find(&old?.name)) else {
@@ -114,7 +118,7 @@ impl Survey {
                 statements.extend(
                     sql.add
                         .iter()
-                        .filter(|_| is_own || feed.stage.is_copied_again)
+                        .filter(|_| is_own || mapping.cdc.is_copied_again)
                         .cloned(),
                 );
                 continue;
@@ -125,10 +129,10 @@ impl Survey {
             }
             match &sql.retype {
                 _ if !lineage.inputs.iter().any(has_other_type) => {}
-                Some(retype) if feed.stage.is_copied_again => {
+                Some(retype) if mapping.cdc.is_copied_again => {
                     statements.extend(retype.iter().cloned())
                 }
-                None if feed.stage.is_copied_again
+                None if mapping.cdc.is_copied_again
                     && !present.native.eq_ignore_ascii_case(&sql.ty) =>
                 {
                     statements.extend(

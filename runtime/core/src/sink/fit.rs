@@ -1,7 +1,7 @@
 //! How well a table's columns suit a feed's, and so which checks its rows need.
 
-use super::feed::find_column;
-use super::{Destination, Feed, Method, Triggers};
+use super::mapping::find_column;
+use super::{Method, SinkDatabase, TableMapping, Triggers};
 use crate::checks::keys::proof;
 use crate::checks::targets::read_back::ReadBack;
 use crate::checks::targets::values::{self, NarrowColumn};
@@ -11,8 +11,8 @@ use crate::sql::{Slot, assignments};
 use crate::{Error, Result};
 
 pub struct Fit<'a> {
-    destination: &'a Destination,
-    feed: &'a Feed,
+    sink: &'a SinkDatabase,
+    mapping: &'a TableMapping,
     found: &'a Description,
     bindings: &'a [Binding],
     /// Each column that takes a value as it is, with that value's place in a row.
@@ -23,22 +23,22 @@ pub struct Fit<'a> {
 
 impl<'a> Fit<'a> {
     pub fn new(
-        destination: &'a Destination,
-        feed: &'a Feed,
+        sink: &'a SinkDatabase,
+        mapping: &'a TableMapping,
         found: &'a Description,
         bindings: &'a [Binding],
         method: Method,
     ) -> Self {
         let (
-            Destination {
+            SinkDatabase {
                 jdbc,
                 remote,
                 options,
                 ..
             },
             table,
-        ) = (destination, &found.table);
-        let slots = match &feed.query {
+        ) = (sink, &found.table);
+        let slots = match &mapping.query {
             Some(query) => assignments(query, &jdbc.database.syntax),
             None => bindings
                 .iter()
@@ -52,19 +52,19 @@ impl<'a> Fit<'a> {
         };
         let columns = Vec::from_iter(slots.into_iter().filter_map(column));
         let narrow = |&(at, column): &(usize, _)| {
-            NarrowColumn::new(remote, at, &feed.source.columns[at], column)
+            NarrowColumn::new(remote, at, &mapping.source.columns[at], column)
         };
         let mut fit = Self {
             narrow: columns.iter().filter_map(narrow).collect(),
             rounded: Vec::new(),
-            destination,
-            feed,
+            sink,
+            mapping,
             found,
             bindings,
             columns,
         };
         if options.allow_rounding {
-            let (key, has_changes) = (&feed.plan.key, feed.source.has_changes());
+            let (key, has_changes) = (&mapping.plan.key, mapping.source.has_changes());
             let is_sought = has_changes
                 || method == Method::LookUp
                 || fit.merges_texts()
@@ -82,16 +82,17 @@ impl<'a> Fit<'a> {
     }
 
     fn key(&self) -> impl Iterator<Item = (usize, &Column)> {
-        let is_key =
-            |own: &(usize, _)| self.feed.query.is_none() && self.feed.plan.key.contains(&own.0);
+        let is_key = |own: &(usize, _)| {
+            self.mapping.query.is_none() && self.mapping.plan.key.contains(&own.0)
+        };
         self.columns.iter().copied().filter(is_key)
     }
 
     fn merges_texts_in(&self, (at, column): (usize, &Column)) -> bool {
         proof::merges_texts(
-            &self.destination.remote,
+            &self.sink.remote,
             self.found,
-            &self.feed.source.columns[at],
+            &self.mapping.source.columns[at],
             column,
         )
     }
@@ -103,7 +104,7 @@ impl<'a> Fit<'a> {
     /// Why keys that differ in the source may be equal in the table.
     pub fn coarse_key(&self) -> Option<String> {
         self.key().find_map(|(at, column)| {
-            let ty = self.destination.remote.logical_type(column);
+            let ty = self.sink.remote.logical_type(column);
             let how = match () {
                 () if self.merges_texts_in((at, column)) => {
                     "ignores case, accents or trailing spaces"
@@ -124,18 +125,19 @@ impl<'a> Fit<'a> {
     /// It reads the values too that a formula or an unseen trigger may have replaced.
     pub fn read_back(&self, has_key_index: bool, hides_triggers: bool) -> Result<Option<ReadBack>> {
         let (
-            Destination {
+            SinkDatabase {
                 remote, options, ..
             },
-            feed,
-        ) = (self.destination, self.feed);
-        if feed.query.is_some() {
+            mapping,
+        ) = (self.sink, self.mapping);
+        if mapping.query.is_some() {
             return Ok(None);
         }
         let is_checked = options.triggers != Triggers::Fire;
         if is_checked && !has_key_index {
-            let is_replaced =
-                |own: &&(usize, &Column)| own.1.generated && !feed.source.columns[own.0].generated;
+            let is_replaced = |own: &&(usize, &Column)| {
+                own.1.generated && !mapping.source.columns[own.0].generated
+            };
             if let Some((_, column)) = self.columns.iter().find(is_replaced) {
                 return Err(Error::failed(format!(
                     "the formula of {} would replace the source's values, and without a key they cannot \
@@ -150,8 +152,8 @@ impl<'a> Fit<'a> {
                 ));
             }
         }
-        let key = &feed.plan.key;
-        let mut read_back = ReadBack::of_key(remote, &feed.name, self.found, self.bindings, key);
+        let key = &mapping.plan.key;
+        let mut read_back = ReadBack::of_key(remote, &mapping.name, self.found, self.bindings, key);
         for (at, column) in self.columns.iter().filter(|_| is_checked && has_key_index) {
             let may_differ = self
                 .rounded

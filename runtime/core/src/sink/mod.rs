@@ -5,30 +5,30 @@ mod assert;
 mod bad_row;
 mod changes;
 mod console;
-mod crew;
 mod evolve;
-mod feed;
 mod fit;
+mod mapping;
 mod naming;
 mod options;
 mod order;
 mod part;
+mod pool;
+mod preflight;
 mod prepare;
 mod screen;
-mod survey;
 mod target;
 mod writer;
 
 pub use assert::{Check, FieldRule, Rules};
 pub use bad_row::{BAD_ROW_COLUMNS, BadRow, insert_bad_row};
 pub use console::Console;
-pub use crew::{Crew, WriterHandle};
-pub use feed::Feed;
+pub use mapping::TableMapping;
 pub use naming::Upstream;
 pub use options::{DataMode, Options, SchemaMode, Triggers};
-pub use order::{Wave, waves};
-pub use survey::{Start, Survey};
-pub use target::{Method, Target, bind};
+pub use order::{LoadStage, stages};
+pub use pool::{WriterHandle, WriterPool};
+pub use preflight::{Preflight, Start};
+pub use target::{Method, SinkTable, bind};
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
@@ -36,44 +36,44 @@ use std::time::Duration;
 use crate::Result;
 use crate::checkpoint::Fence;
 use crate::connector::{Connection, Purpose};
-use crate::link::{Link, Remote};
+use crate::link::{ManagedConnection, Remote};
 use crate::plan::JdbcPlan;
 
 /// One database of one Jdbc sink: whatever a single connection can write to.
-pub struct Destination {
+pub struct SinkDatabase {
     pub id: String,
     pub jdbc: JdbcPlan,
     pub remote: Remote,
     pub options: Options,
-    pub role: Role,
+    pub commit_mode: CommitMode,
     /// Set if the run is stored.
     pub fence: Option<Fence>,
     /// Empty until the database exists.
     pub identity: String,
-    pub targets: Vec<Target>,
+    pub targets: Vec<SinkTable>,
     /// What a request takes that gives the server no work. Zero until the targets are prepared.
     round_trip: Duration,
     /// A connection that one stage has left for the next.
-    spare: Mutex<Link>,
+    spare: Mutex<ManagedConnection>,
 }
 
 /// How a destination's rows are committed.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Role {
+pub enum CommitMode {
     /// By each writer, as it goes.
-    Plain,
+    Direct,
     /// In an XA branch for each writer, once the checkpoint is stored.
-    Branches,
+    Xa,
     /// In one transaction with the checkpoint.
-    Holder,
+    WithCheckpoint,
 }
 
-impl Destination {
+impl SinkDatabase {
     async fn connect(&self, purpose: Purpose) -> Result<Box<dyn Connection>> {
         if purpose != Purpose::Write {
             return self.remote.connect(purpose).await;
         }
-        let mut spare = std::mem::replace(&mut *self.spare(), Link::to(&self.remote));
+        let mut spare = std::mem::replace(&mut *self.spare(), ManagedConnection::to(&self.remote));
         let mut connection = match &self.fence {
             Some(fence) => fence.connect(&self.remote).await?,
             None => spare.take(self.remote.connect(purpose)).await?,
@@ -92,24 +92,27 @@ impl Destination {
         Ok(())
     }
 
-    fn spare(&self) -> MutexGuard<'_, Link> {
+    fn spare(&self) -> MutexGuard<'_, ManagedConnection> {
         self.spare.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     pub fn writers(&self, parallelism: usize) -> usize {
-        match self.role {
-            Role::Branches => parallelism,
+        match self.commit_mode {
+            CommitMode::Xa => parallelism,
             // Without `auto_commit`, one transaction holds everything. Several would commit apart,
             // and could wait for each other's locks for ever.
-            Role::Plain if self.remote.connector.is_concurrent() && self.options.auto_commit => {
+            CommitMode::Direct
+                if self.remote.connector.is_concurrent() && self.options.auto_commit =>
+            {
                 parallelism
             }
-            Role::Plain | Role::Holder => 1,
+            CommitMode::Direct | CommitMode::WithCheckpoint => 1,
         }
     }
 
     /// Whether rows that it may have committed can be sent again by a new attempt.
     pub fn can_replay(&self) -> bool {
-        self.role != Role::Plain || self.targets.iter().all(|target| target.upserts_again)
+        self.commit_mode != CommitMode::Direct
+            || self.targets.iter().all(|target| target.upserts_again)
     }
 }

@@ -80,7 +80,7 @@ impl<'a> Upstream<'a> {
             table,
         };
         if name.table.is_empty() {
-            return Err(Error::mistake(format!(
+            return Err(Error::config(format!(
                 "`table` gives no name for {}",
                 self.name
             )));
@@ -111,7 +111,7 @@ impl<'a> Upstream<'a> {
                 (name.database, name.table) = (Some(database.clone()), table.clone());
             }
             _ => {
-                return Err(Error::mistake(format!(
+                return Err(Error::config(format!(
                     "error_table `{path}` has too many parts"
                 )));
             }

@@ -97,7 +97,7 @@ impl Options {
         }
         if settings.filled("error_table").is_some() && jdbc.statements.create_error_table.is_none()
         {
-            return Err(Error::mistake("this database cannot have an error_table"));
+            return Err(Error::config("this database cannot have an error_table"));
         }
         let needs_names = matches!(options.data_mode, DataMode::Drop | DataMode::ErrorIfRows)
             || matches!(
@@ -105,7 +105,7 @@ impl Options {
                 SchemaMode::Recreate | SchemaMode::ErrorIfMissing
             );
         if needs_names && !options.names_targets {
-            return Err(Error::mistake(
+            return Err(Error::config(
                 "beside a `query`, this save mode needs `database`, `table` and \
                  generate_sink_sql = false, to say which table it is for",
             ));

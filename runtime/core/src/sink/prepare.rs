@@ -5,27 +5,27 @@ use std::slice;
 
 use tokio::time::Instant;
 
-use super::{DataMode, Destination, Feed, SchemaMode, Start, Survey, Target};
+use super::{DataMode, Preflight, SchemaMode, SinkDatabase, SinkTable, Start, TableMapping};
 use crate::connector::{Connection, Description, Purpose};
 use crate::plan::KEYS_PENDING;
 use crate::schema::TableName;
 use crate::sql::{Syntax, Template};
 use crate::{Error, Result, log};
 
-impl Survey {
-    pub async fn prepare(mut self) -> Result<Destination> {
+impl Preflight {
+    pub async fn prepare(mut self) -> Result<SinkDatabase> {
         self.create_database().await?;
-        let mut connection = self.destination.connect_in_turn().await?;
+        let mut connection = self.sink.connect_in_turn().await?;
         let connection = &mut *connection;
-        self.destination.identity = connection.server_identity().await?;
+        self.sink.identity = connection.server_identity().await?;
         let asked = Instant::now();
         // Not every driver can ping, and the next request reports a connection that is lost.
         if connection.ping().await.is_ok() {
-            self.destination.round_trip = asked.elapsed();
+            self.sink.round_trip = asked.elapsed();
         }
         // Another sink or run may have been at work since the survey.
         self.describe_targets(connection).await?;
-        let is_kept = self.destination.options.schema_mode != SchemaMode::Recreate
+        let is_kept = self.sink.options.schema_mode != SchemaMode::Recreate
             || matches!(self.start, Start::Resumed(_));
         let existing = BTreeSet::from_iter(self.found.keys().filter(|_| is_kept).cloned());
         let fresh = match self.start.clone() {
@@ -34,26 +34,27 @@ impl Survey {
         };
         self.create_error_tables(connection).await?;
         let mut warnings = self.warnings;
-        for (feed, is_fresh) in self.feeds.into_iter().zip(fresh) {
-            let (name, found) = (feed.name.clone(), self.found.get(&feed.name));
-            if found.is_none() && feed.query.is_none() && matches!(self.start, Start::Resumed(_)) {
+        for (mapping, is_fresh) in self.mappings.into_iter().zip(fresh) {
+            let (name, found) = (mapping.name.clone(), self.found.get(&mapping.name));
+            if found.is_none() && mapping.query.is_none() && matches!(self.start, Start::Resumed(_))
+            {
                 return Err(Error::failed(format!(
                     "{name} is gone, with the rows that this run wrote. Start over with --fresh"
                 )));
             }
-            let target = Target::new(
-                &self.destination,
-                feed,
+            let target = SinkTable::new(
+                &self.sink,
+                mapping,
                 found,
                 (is_fresh, !existing.contains(&name)),
                 connection,
                 &mut warnings,
             );
             let target = target.await.map_err(|error| error.within(name))?;
-            self.destination.targets.push(target);
+            self.sink.targets.push(target);
         }
         warnings.into_iter().for_each(log::warn_once);
-        Ok(self.destination)
+        Ok(self.sink)
     }
 
     /// Returns, for each feed, whether its target has no rows but those before the position.
@@ -62,43 +63,52 @@ impl Survey {
         routes: &BTreeMap<String, bool>,
         connection: &mut dyn Connection,
     ) -> Result<Vec<bool>> {
-        let Destination {
+        let SinkDatabase {
             id, jdbc, options, ..
-        } = &self.destination;
+        } = &self.sink;
         let (syntax, mut fresh) = (&jdbc.database.syntax, Vec::new());
-        for feed in &self.feeds {
-            let mut is_empty = feed.stage.is_copied_again;
-            if feed.is_joining(id, routes)
+        for mapping in &self.mappings {
+            let mut is_empty = mapping.cdc.is_copied_again;
+            if mapping.is_joining(id, routes)
                 && options.creates_tables()
-                && connection.describe_table(&feed.name).await?.is_none()
+                && connection.describe_table(&mapping.name).await?.is_none()
             {
-                self.create_table(connection, &feed.name, &feed.plan.definition.create)
+                self.create_table(connection, &mapping.name, &mapping.plan.definition.create)
                     .await?;
                 is_empty = true;
-            } else if feed.is_joining(id, routes) && options.discards_rows() && !feed.is_shared {
+            } else if mapping.is_joining(id, routes)
+                && options.discards_rows()
+                && !mapping.is_shared
+            {
                 connection
                     .execute(
                         &jdbc
                             .statements
                             .empty
-                            .about(syntax, slice::from_ref(&feed.name)),
+                            .about(syntax, slice::from_ref(&mapping.name)),
                     )
                     .await?;
                 is_empty = true;
             } else if !is_empty
-                && routes.get(&feed.route(id)).is_none()
-                && !feed.is_joining(id, routes)
-                && self.found.contains_key(&feed.name)
+                && routes.get(&mapping.route(id)).is_none()
+                && !mapping.is_joining(id, routes)
+                && self.found.contains_key(&mapping.name)
             {
-                return Err(Error::mistake(format!(
+                return Err(Error::config(format!(
                     "this run is stored with other tables ({} differs). Start over with --fresh",
-                    feed.route(id)
+                    mapping.route(id)
                 )));
             }
-            self.evolve(feed, connection).await?;
-            let is_fresh = is_empty || routes.get(&feed.route(id)) == Some(&true);
-            if (is_empty || self.is_pending(feed)) && !(is_fresh && feed.loads_plainly()) {
-                add_keys(connection, syntax, &feed.name, &feed.plan.definition.finish).await?;
+            self.evolve(mapping, connection).await?;
+            let is_fresh = is_empty || routes.get(&mapping.route(id)) == Some(&true);
+            if (is_empty || self.is_pending(mapping)) && !(is_fresh && mapping.loads_plainly()) {
+                add_keys(
+                    connection,
+                    syntax,
+                    &mapping.name,
+                    &mapping.plan.definition.finish,
+                )
+                .await?;
             }
             fresh.push(is_fresh);
         }
@@ -110,21 +120,24 @@ impl Survey {
     async fn apply_save_modes(&mut self, connection: &mut dyn Connection) -> Result<Vec<bool>> {
         self.discard_rows(connection).await?;
         let created = self.create_tables(connection).await?;
-        let Destination { jdbc, options, .. } = &self.destination;
+        let SinkDatabase { jdbc, options, .. } = &self.sink;
         let is_custom = options.data_mode == DataMode::Custom;
         // If adding the keys fails, the rows are committed already.
         let may_run_again = options.discards_rows()
-            || self.destination.fence.is_some()
-            || self.feeds.iter().all(|feed| !feed.plan.key.is_empty());
+            || self.sink.fence.is_some()
+            || self
+                .mappings
+                .iter()
+                .all(|mapping| !mapping.plan.key.is_empty());
         let mut fresh = Vec::new();
-        for (at, feed) in self.feeds.iter().enumerate() {
+        for (at, mapping) in self.mappings.iter().enumerate() {
             let is_own = created.contains(&at) && matches!(self.start, Start::Alone);
             fresh.push(!is_custom && (options.discards_rows() || is_own));
             let defers_keys =
-                created.contains(&at) && fresh[at] && feed.loads_plainly() && may_run_again;
-            if (self.is_pending(feed) || created.contains(&at)) && !defers_keys {
-                let finish = &feed.plan.definition.finish;
-                add_keys(connection, &jdbc.database.syntax, &feed.name, finish).await?;
+                created.contains(&at) && fresh[at] && mapping.loads_plainly() && may_run_again;
+            if (self.is_pending(mapping) || created.contains(&at)) && !defers_keys {
+                let finish = &mapping.plan.definition.finish;
+                add_keys(connection, &jdbc.database.syntax, &mapping.name, finish).await?;
             }
         }
         if is_custom {
@@ -134,14 +147,14 @@ impl Survey {
         Ok(fresh)
     }
 
-    fn is_pending(&self, feed: &Feed) -> bool {
-        let found = self.found.get(&feed.name);
+    fn is_pending(&self, mapping: &TableMapping) -> bool {
+        let found = self.found.get(&mapping.name);
         found.is_some_and(|found| found.table.comment.as_deref() == Some(KEYS_PENDING))
     }
 
     /// Unless it exists.
     pub async fn create_database(&mut self) -> Result<()> {
-        let jdbc = &self.destination.jdbc;
+        let jdbc = &self.sink.jdbc;
         let Some(statement) = jdbc
             .statements
             .create_home()
@@ -149,8 +162,12 @@ impl Survey {
         else {
             return Ok(());
         };
-        let mut outside = self.destination.connect(Purpose::CreateDatabase).await?;
-        let databases: BTreeSet<_> = self.feeds.iter().map(|feed| &feed.name.database).collect();
+        let mut outside = self.sink.connect(Purpose::CreateDatabase).await?;
+        let databases: BTreeSet<_> = self
+            .mappings
+            .iter()
+            .map(|mapping| &mapping.name.database)
+            .collect();
         for database in databases {
             let name = TableName {
                 database: database.clone(),
@@ -159,7 +176,7 @@ impl Survey {
             let sql = statement.about(&jdbc.database.syntax, &[name]);
             if let Err(error) = outside.execute(&sql).await
                 // Another sink or run may have been quicker.
-                && self.destination.connect(Purpose::Inspect).await.is_err()
+                && self.sink.connect(Purpose::Inspect).await.is_err()
             {
                 return Err(error.within(&sql));
             }
@@ -170,23 +187,18 @@ impl Survey {
 
     async fn create_error_tables(&self, connection: &mut dyn Connection) -> Result<()> {
         let names: BTreeSet<_> = self
-            .feeds
+            .mappings
             .iter()
-            .flat_map(|feed| &feed.error_table)
+            .flat_map(|mapping| &mapping.error_table)
             .collect();
         for name in names {
-            let create = self
-                .destination
-                .jdbc
-                .statements
-                .create_error_table
-                .as_slice();
+            let create = self.sink.jdbc.statements.create_error_table.as_slice();
             match connection.describe_table(name).await? {
                 None => self.create_table(connection, name, create).await?,
                 Some(found)
                     if found.ignores_rollback || found.table.position("row_data").is_none() =>
                 {
-                    return Err(Error::mistake(format!(
+                    return Err(Error::config(format!(
                         "error_table must be a table that sinkc creates, which {name} is not"
                     )));
                 }
@@ -197,7 +209,7 @@ impl Survey {
     }
 
     async fn discard_rows(&mut self, connection: &mut dyn Connection) -> Result<()> {
-        let Destination { jdbc, options, .. } = &self.destination;
+        let SinkDatabase { jdbc, options, .. } = &self.sink;
         if self.found.is_empty() || !options.discards_rows() {
             return Ok(());
         }
@@ -234,12 +246,12 @@ impl Survey {
     /// Returns the feeds whose tables it created.
     async fn create_tables(&self, connection: &mut dyn Connection) -> Result<BTreeSet<usize>> {
         let mut created = BTreeSet::new();
-        let feeds = self.feeds.iter().enumerate();
-        for (at, feed) in feeds.filter(|_| self.destination.options.creates_tables()) {
-            let exists = self.found.contains_key(&feed.name)
-                || feed.is_shared && connection.describe_table(&feed.name).await?.is_some();
+        let mappings = self.mappings.iter().enumerate();
+        for (at, mapping) in mappings.filter(|_| self.sink.options.creates_tables()) {
+            let exists = self.found.contains_key(&mapping.name)
+                || mapping.is_shared && connection.describe_table(&mapping.name).await?.is_some();
             if !exists {
-                self.create_table(connection, &feed.name, &feed.plan.definition.create)
+                self.create_table(connection, &mapping.name, &mapping.plan.definition.create)
                     .await?;
                 created.insert(at);
             }
@@ -253,7 +265,7 @@ impl Survey {
         name: &TableName,
         create: &[Template],
     ) -> Result<()> {
-        let jdbc = &self.destination.jdbc;
+        let jdbc = &self.sink.jdbc;
         let syntax = &jdbc.database.syntax;
         let is_housed = syntax.namespace(name).is_none() || connection.has_namespace(name).await?;
         let namespace = jdbc
@@ -269,18 +281,19 @@ impl Survey {
     }
 
     async fn run_custom_sql(&self, connection: &mut dyn Connection) -> Result<()> {
-        let jdbc = &self.destination.jdbc;
+        let jdbc = &self.sink.jdbc;
         let mut done = BTreeSet::new();
-        for feed in &self.feeds {
-            let Some(sql) = feed.custom_sql.as_ref() else {
+        for mapping in &self.mappings {
+            let Some(sql) = mapping.custom_sql.as_ref() else {
                 continue;
             };
-            if !done.insert((&feed.name.database, sql)) {
+            if !done.insert((&mapping.name.database, sql)) {
                 continue;
             }
-            if let (Some(enter), Some(_)) = (&jdbc.statements.use_namespace, &feed.name.database) {
+            if let (Some(enter), Some(_)) = (&jdbc.statements.use_namespace, &mapping.name.database)
+            {
                 connection
-                    .execute(&enter.about(&jdbc.database.syntax, slice::from_ref(&feed.name)))
+                    .execute(&enter.about(&jdbc.database.syntax, slice::from_ref(&mapping.name)))
                     .await?;
             }
             connection
@@ -292,7 +305,7 @@ impl Survey {
     }
 }
 
-impl Destination {
+impl SinkDatabase {
     /// For changing tables, which the stored runs of a job do one after another.
     async fn connect_in_turn(&self) -> Result<Box<dyn Connection>> {
         let mut connection = self.connect(Purpose::Write).await?;
@@ -304,25 +317,25 @@ impl Destination {
 
     /// Once every row is committed.
     pub async fn finish(&self) -> Result<()> {
-        let has_work = |target: &&Target| target.keys_are_pending || !target.counters.is_empty();
+        let has_work = |target: &&SinkTable| target.keys_are_pending || !target.counters.is_empty();
         let targets: Vec<_> = self.targets.iter().filter(has_work).collect();
         if targets.is_empty() {
             return Ok(());
         }
         let mut connection = self.connect_in_turn().await?;
-        for Target {
-            feed,
+        for SinkTable {
+            mapping,
             keys_are_pending,
             counters,
             ..
         } in targets
         {
             if *keys_are_pending {
-                let finish = &feed.plan.definition.finish;
+                let finish = &mapping.plan.definition.finish;
                 add_keys(
                     &mut *connection,
                     &self.jdbc.database.syntax,
-                    &feed.name,
+                    &mapping.name,
                     finish,
                 )
                 .await?;
@@ -332,7 +345,7 @@ impl Destination {
                 if let Err(error) = connection.execute(statement).await {
                     log::warn(error.within(format_args!(
                         "the counter of {} was not advanced",
-                        feed.name
+                        mapping.name
                     )));
                 }
             }

@@ -1,12 +1,12 @@
 //! Puts a target's rows through its checks before any writer gets them.
 
-use super::{BadRow, Destination, Target};
+use super::{BadRow, SinkDatabase, SinkTable};
 use crate::checks::targets::values;
 use crate::plan::UNFIT;
 use crate::rows::{Batch, Op, Row};
 use crate::{Error, Result};
 
-impl Destination {
+impl SinkDatabase {
     /// Returns the good rows, and those to set aside. A log's rows are no news to the key check,
     /// since a snapshot brings them again.
     pub fn screen(
@@ -37,7 +37,7 @@ impl Destination {
             }
             let Err(error) = check(row) else { continue };
             let row = self.bad_row(target, row, &error.message);
-            if target.feed.error_table.is_none() || !self.jdbc.database.is_unfit(&error) {
+            if target.mapping.error_table.is_none() || !self.jdbc.database.is_unfit(&error) {
                 return Err(error.within(format_args!("{}, {}", target.label(), row.key)));
             }
             bad.push(row);
@@ -51,8 +51,10 @@ impl Destination {
         Ok((good, bad))
     }
 
-    pub(super) fn bad_row(&self, target: &Target, row: Row<'_>, reason: &str) -> BadRow {
-        let Target { feed, columns, .. } = target;
+    pub(super) fn bad_row(&self, target: &SinkTable, row: Row<'_>, reason: &str) -> BadRow {
+        let SinkTable {
+            mapping, columns, ..
+        } = target;
         let names: Vec<_> = columns.iter().map(|column| column.name.as_str()).collect();
         let show = |at: usize, cell: &[u8]| {
             self.remote
@@ -61,10 +63,10 @@ impl Destination {
                 .into_owned()
         };
         // A sink without a key still knows the source's.
-        let key = if feed.plan.key.is_empty() {
-            feed.source.key()
+        let key = if mapping.plan.key.is_empty() {
+            mapping.source.key()
         } else {
-            feed.plan.key.clone()
+            mapping.plan.key.clone()
         };
         BadRow::new(row, &key, &names, show, reason)
     }

@@ -1,8 +1,8 @@
 //! Fits the compiled columns to the table that is really there, and picks its statements.
 
-use super::feed::find_column;
 use super::fit::Fit;
-use super::{Destination, Feed, Triggers};
+use super::mapping::find_column;
+use super::{SinkDatabase, TableMapping, Triggers};
 use crate::checks::keys::KeyCheck;
 use crate::checks::targets::commits;
 use crate::checks::targets::read_back::ReadBack;
@@ -29,29 +29,29 @@ impl Method {
     /// `is_fresh`: the table is known to start empty. `is_indexed`: it has a unique index on the key.
     pub fn choose(
         jdbc: &JdbcPlan,
-        feed: &Feed,
+        mapping: &TableMapping,
         is_fresh: bool,
         is_indexed: bool,
         warnings: &mut Vec<String>,
     ) -> Result<Self> {
-        let key: Vec<_> = feed
+        let key: Vec<_> = mapping
             .plan
             .key
             .iter()
-            .map(|at| feed.source.columns[*at].name.clone())
+            .map(|at| mapping.source.columns[*at].name.clone())
             .collect();
         Ok(match jdbc.mode {
             Mode::Query => Self::Query,
-            _ if key.is_empty() || is_fresh && feed.loads_plainly() => Self::Load,
+            _ if key.is_empty() || is_fresh && mapping.loads_plainly() => Self::Load,
             Mode::InsertOrUpdate => Self::Load,
             Mode::InsertOnly => Self::Replace,
             Mode::Upsert if jdbc.statements.upsert.is_none() => Self::LookUp,
             Mode::Upsert if is_indexed || jdbc.statements.upsert_match == UpsertMatch::Key => {
                 Self::Upsert
             }
-            Mode::Upsert if jdbc.may_look_up || feed.source.has_changes() => Self::LookUp,
-            Mode::Upsert if feed.plan.key_is_explicit => {
-                return Err(Error::mistake(format!(
+            Mode::Upsert if jdbc.may_look_up || mapping.source.has_changes() => Self::LookUp,
+            Mode::Upsert if mapping.plan.key_is_explicit => {
+                return Err(Error::config(format!(
                     "an upsert on primary_keys ({}) needs a unique index on just those columns. \
                      Add one, or set support_upsert_by_query_primary_key_exist = true",
                     key.join(", ")
@@ -61,7 +61,7 @@ impl Method {
                 warnings.push(format!(
                     "{} has no unique index on the source's key ({}), so rows are appended rather \
                      than upserted",
-                    feed.name,
+                    mapping.name,
                     key.join(", ")
                 ));
                 Self::Load
@@ -71,9 +71,13 @@ impl Method {
 }
 
 /// Matches the feed's columns with the table's.
-pub fn bind(destination: &Destination, feed: &Feed, found: &Description) -> Result<Vec<Binding>> {
-    let (jdbc, remote) = (&destination.jdbc, &destination.remote);
-    let mut bindings = feed.bindings(jdbc);
+pub fn bind(
+    sink: &SinkDatabase,
+    mapping: &TableMapping,
+    found: &Description,
+) -> Result<Vec<Binding>> {
+    let (jdbc, remote) = (&sink.jdbc, &sink.remote);
+    let mut bindings = mapping.bindings(jdbc);
     for binding in &mut bindings {
         let position = find_column(jdbc, &found.table, &binding.name).ok_or_else(|| {
             let names: Vec<_> = found
@@ -101,8 +105,8 @@ pub fn bind(destination: &Destination, feed: &Feed, found: &Description) -> Resu
     Ok(bindings)
 }
 
-pub struct Target {
-    pub feed: Feed,
+pub struct SinkTable {
+    pub mapping: TableMapping,
     pub method: Method,
     pub columns: Vec<Binding>,
     /// What to run for each kind of row.
@@ -148,19 +152,19 @@ pub struct Target {
     pub counters: Vec<String>,
 }
 
-impl Target {
+impl SinkTable {
     pub(super) async fn new(
-        destination: &Destination,
-        feed: Feed,
+        sink: &SinkDatabase,
+        mapping: TableMapping,
         found: Option<&Description>,
         (is_fresh, is_created): (bool, bool),
         connection: &mut dyn Connection,
         warnings: &mut Vec<String>,
     ) -> Result<Self> {
-        let (jdbc, unknown) = (&destination.jdbc, Description::default());
+        let (jdbc, unknown) = (&sink.jdbc, Description::default());
         let columns = match found {
-            _ if feed.query.is_some() => feed.bindings(jdbc),
-            Some(found) => bind(destination, &feed, found)?,
+            _ if mapping.query.is_some() => mapping.bindings(jdbc),
+            Some(found) => bind(sink, &mapping, found)?,
             None => return Err(Error::failed("the table does not exist")),
         };
         let found = found.unwrap_or(&unknown);
@@ -170,36 +174,38 @@ impl Target {
             ignores_rollback,
             ..
         } = found;
-        let is_indexed = feed.has_key_index(jdbc, table);
-        let method = Method::choose(jdbc, &feed, is_fresh, is_indexed, warnings)?;
+        let is_indexed = mapping.has_key_index(jdbc, table);
+        let method = Method::choose(jdbc, &mapping, is_fresh, is_indexed, warnings)?;
         let uniques = table.indexes.iter().filter(|index| index.unique).count();
         let has_other_unique_keys =
             uniques + usize::from(!table.primary_key.is_empty()) > usize::from(is_indexed);
 
-        let (statements, holes) = (&jdbc.statements, feed.holes(jdbc, &columns));
+        let (statements, holes) = (&jdbc.statements, mapping.holes(jdbc, &columns));
         let fill = |template: &Template| template.fill(&holes);
         let stream = connection
             .stream_for(&columns)
             .await?
             .filter(|_| !needs_insert);
-        let load = stream.filter(|_| feed.query.is_none()).and_then(|stream| {
-            let is_binary = stream == Stream::Binary;
-            let template = if is_binary {
-                &statements.load_binary
-            } else {
-                &statements.load_text
-            };
-            Some(Statement {
-                stream: Some(stream),
-                ..fill(template.as_ref()?)
-            })
-        });
+        let load = stream
+            .filter(|_| mapping.query.is_none())
+            .and_then(|stream| {
+                let is_binary = stream == Stream::Binary;
+                let template = if is_binary {
+                    &statements.load_binary
+                } else {
+                    &statements.load_text
+                };
+                Some(Statement {
+                    stream: Some(stream),
+                    ..fill(template.as_ref()?)
+                })
+            });
         let guarded = statements
             .guarded_upsert
             .as_ref()
             .filter(|_| has_other_unique_keys);
         let may_stray = has_other_unique_keys && statements.upsert_match == UpsertMatch::AnyIndex;
-        let key = &feed.plan.key;
+        let key = &mapping.plan.key;
         let is_key = |names: &[String]| {
             names.len() == key.len() && key.iter().all(|at| names.contains(&columns[*at].name))
         };
@@ -212,7 +218,7 @@ impl Target {
         };
         let plain_insert = load.clone().unwrap_or_else(|| fill(&statements.insert));
         let insert = match method {
-            Method::Query => feed.query.iter().cloned().collect(),
+            Method::Query => mapping.query.iter().cloned().collect(),
             Method::Load => vec![plain_insert.clone()],
             Method::Replace => vec![fill(&statements.insert)],
             Method::Upsert => guarded
@@ -227,24 +233,24 @@ impl Target {
         } else {
             insert.clone()
         };
-        let delete = match feed.plan.key.is_empty() {
+        let delete = match mapping.plan.key.is_empty() {
             true => statements.delete_equal.iter().map(fill).collect(),
             false => vec![fill(&statements.delete)],
         };
-        let is_referred_to = feed.stage.takes_changes
-            && feed.query.is_none()
-            && !connection.referrers(&feed.name).await?.is_empty();
+        let is_referred_to = mapping.cdc.takes_changes
+            && mapping.query.is_none()
+            && !connection.referrers(&mapping.name).await?.is_empty();
 
         let target_of = |at: usize| {
             table
                 .position(&columns[at].name)
                 .map(|at| &table.columns[at])
         };
-        let by_query = feed.query_table(jdbc, connection).await?;
+        let by_query = mapping.query_table(jdbc, connection).await?;
         let keys_are_pending = table.comment.as_deref() == Some(KEYS_PENDING);
         let has_key_index = !key.is_empty() && (is_indexed || keys_are_pending);
         let written = by_query.as_ref().unwrap_or(found);
-        let fit = Fit::new(destination, &feed, written, &columns, method);
+        let fit = Fit::new(sink, &mapping, written, &columns, method);
         let may_hide = written.hides_triggers && !is_created;
         let read_back = fit.read_back(has_key_index, may_hide)?;
         let has_spellings = |at: &usize| {
@@ -252,7 +258,7 @@ impl Target {
             matches!(
                 columns[*at].ty,
                 Float { .. } | Decimal(None) | Interval | Opaque | Any
-            ) || target_of(*at).is_some_and(|column| destination.remote.merges_texts(column))
+            ) || target_of(*at).is_some_and(|column| sink.remote.merges_texts(column))
         };
         let coarse_key = fit.coarse_key();
         let has_loose_key = coarse_key.is_some() || key.iter().any(has_spellings);
@@ -264,17 +270,17 @@ impl Target {
         let deferrable = Vec::from_iter(deferrable.map(|own| {
             syntax.table(&TableName {
                 table: own.name.clone(),
-                ..feed.name.clone()
+                ..mapping.name.clone()
             })
         }));
-        let defer_keys = (feed.stage.takes_changes && !deferrable.is_empty())
+        let defer_keys = (mapping.cdc.takes_changes && !deferrable.is_empty())
             .then(|| format!("SET CONSTRAINTS {} DEFERRED", deferrable.join(", ")));
-        let fires = destination.options.triggers == Triggers::Fire;
+        let fires = sink.options.triggers == Triggers::Fire;
         let interceptors = written.interceptors.iter().filter(|_| fires);
         let interceptors = interceptors
             .map(|own| format!("{} on {}", own.name, written.table.name))
             .collect();
-        let counters = feed.plan.definition.advance_counters.iter();
+        let counters = mapping.plan.definition.advance_counters.iter();
         let counters = counters.filter(|(at, _)| target_of(*at).is_some_and(|c| c.auto_increment));
         let counters = counters
             .map(|(_, template)| fill(template).text())
@@ -283,26 +289,27 @@ impl Target {
             || jdbc.database.commits == Commits::EachStatement
             || written.ignores_rollback;
         if ignores_rollback {
-            let name = &feed.upstream;
+            let name = &mapping.upstream;
             warnings.push(format!(
                 "the target of {name} has no transactions, so a failed batch stays half written"
             ));
         }
         log::info(format_args!(
             "{} -> {}",
-            feed.upstream,
-            describe(&feed, method, &insert)
+            mapping.upstream,
+            describe(&mapping, method, &insert)
         ));
         let again = Method::choose(
             jdbc,
-            &feed,
+            &mapping,
             false,
             is_indexed || keys_are_pending,
             &mut Vec::new(),
         );
         // Without an index, a lookup would miss the rows of a commit that is still in flight.
-        let is_steady =
-            (is_indexed || keys_are_pending) && !feed.source.reads_changes() && !feed.is_random();
+        let is_steady = (is_indexed || keys_are_pending)
+            && !mapping.source.reads_changes()
+            && !mapping.is_random();
         let target = Self {
             is_fresh,
             upserts_again: is_steady && matches!(again, Ok(Method::Upsert | Method::LookUp)),
@@ -337,10 +344,10 @@ impl Target {
             keys_are_pending,
             counters,
             columns,
-            feed,
+            mapping,
         };
         if written.ignores_rollback {
-            commits::check_rerun(destination, &target, &written.table.name, connection).await?;
+            commits::check_rerun(sink, &target, &written.table.name, connection).await?;
         }
         Ok(target)
     }
@@ -361,12 +368,14 @@ impl Target {
     /// Whether its changes must keep their order among those of other such targets.
     pub fn is_tied(&self) -> bool {
         let Self {
-            feed, foreign_keys, ..
+            mapping,
+            foreign_keys,
+            ..
         } = self;
-        feed.stage.takes_changes
+        mapping.cdc.takes_changes
             && (self.is_referred_to
-                || feed.is_shared
-                || feed.query.is_some()
+                || mapping.is_shared
+                || mapping.query.is_some()
                 || !foreign_keys.is_empty())
     }
 
@@ -380,13 +389,13 @@ impl Target {
     /// What messages call it.
     pub fn label(&self) -> String {
         match self.method {
-            Method::Query => format!("the sink's query for {}", self.feed.upstream),
-            _ => self.feed.name.to_string(),
+            Method::Query => format!("the sink's query for {}", self.mapping.upstream),
+            _ => self.mapping.name.to_string(),
         }
     }
 }
 
-fn describe(feed: &Feed, method: Method, insert: &[Statement]) -> String {
+fn describe(mapping: &TableMapping, method: Method, insert: &[Statement]) -> String {
     let first = insert.first();
     let text = first.map(Statement::text).unwrap_or_default();
     let verb = text
@@ -402,5 +411,5 @@ fn describe(feed: &Feed, method: Method, insert: &[Statement]) -> String {
         (Method::Upsert, None) => "upsert".to_owned(),
         (Method::LookUp, None) => "key lookup".to_owned(),
     };
-    format!("{}, by {how}", feed.name)
+    format!("{}, by {how}", mapping.name)
 }

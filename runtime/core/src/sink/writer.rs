@@ -11,14 +11,14 @@ use tokio::sync::mpsc;
 use tokio::time::{Instant, timeout_at};
 
 use super::apply::Applier;
-use super::crew::Message;
 use super::part::{Part, size};
-use super::{Destination, Role};
+use super::pool::Message;
+use super::{CommitMode, SinkDatabase};
 use crate::checkpoint::record::Xid;
 use crate::connector::{Connection, Purpose, Verb};
 use crate::database::lists;
-use crate::error::Class;
-use crate::link::{Link, back_off};
+use crate::error::ErrorKind;
+use crate::link::{ManagedConnection, back_off};
 use crate::progress::Progress;
 use crate::rows::{Batch, Op};
 use crate::schema::{ForeignKey, TableName};
@@ -33,13 +33,13 @@ const PAUSE: (usize, Duration) = (1000, Duration::from_millis(250));
 const MOST_PARTS: usize = 256;
 
 pub struct Writer {
-    destination: Arc<Destination>,
+    sink: Arc<SinkDatabase>,
     progress: Arc<Progress>,
     /// When nothing is queued, and when something is.
     flush_bytes: [usize; 2],
     is_behind: bool,
     has_rivals: bool,
-    link: Link,
+    link: ManagedConnection,
     /// It has tried to connect, whatever came of it.
     has_dialled: bool,
     /// The connection, while it has a transaction open.
@@ -63,18 +63,18 @@ pub struct Writer {
 
 impl Writer {
     pub fn new(
-        destination: &Arc<Destination>,
+        sink: &Arc<SinkDatabase>,
         progress: &Arc<Progress>,
         flush_bytes: [usize; 2],
         has_rivals: bool,
     ) -> Self {
         Self {
-            destination: Arc::clone(destination),
+            sink: Arc::clone(sink),
             progress: Arc::clone(progress),
             flush_bytes,
             is_behind: false,
             has_rivals,
-            link: Link::to(&destination.remote),
+            link: ManagedConnection::to(&sink.remote),
             has_dialled: false,
             transaction: None,
             opened: Instant::now(),
@@ -93,7 +93,7 @@ impl Writer {
 
     /// What no barrier has committed when the inbox closes is rolled back.
     pub async fn run(&mut self, inbox: &mut mpsc::UnboundedReceiver<Message>) -> Result<()> {
-        if self.destination.fence.is_some() {
+        if self.sink.fence.is_some() {
             self.connect_ahead().await?;
         }
         loop {
@@ -131,7 +131,7 @@ impl Writer {
                 self.flush_if_full().await?;
             }
             Message::Defer(keys) => self.deferred = keys,
-            Message::Barrier { commit, done } => {
+            Message::Flush { commit, done } => {
                 let outcome = self.drain(commit).await;
                 let _ = done.send(outcome.clone());
                 outcome?;
@@ -159,7 +159,7 @@ impl Writer {
     }
 
     fn is_plain(&self) -> bool {
-        self.destination.role == Role::Plain
+        self.sink.commit_mode == CommitMode::Direct
     }
 
     fn unsent(&self) -> (usize, usize) {
@@ -167,7 +167,7 @@ impl Writer {
     }
 
     fn deadline(&self) -> Option<Instant> {
-        let options = &self.destination.options;
+        let options = &self.sink.options;
         let by_age = self
             .oldest_unsent
             .zip(options.flush_interval)
@@ -187,14 +187,14 @@ impl Writer {
     }
 
     fn expiry(&self) -> Option<Instant> {
-        let limit = self.destination.options.transaction_timeout;
+        let limit = self.sink.options.transaction_timeout;
         limit
             .filter(|_| !self.is_plain())
             .map(|limit| self.opened + limit)
     }
 
     fn commit_is_due(&self) -> bool {
-        let options = &self.destination.options;
+        let options = &self.sink.options;
         let at_checkpoint = options
             .checkpoint_interval
             .is_some_and(|every| self.last_commit.elapsed() >= every);
@@ -204,7 +204,7 @@ impl Writer {
     /// The place of the target's part that has not been sent.
     fn part(&mut self, target: usize) -> usize {
         self.oldest_unsent.get_or_insert_with(Instant::now);
-        let is_tied = |target: usize| self.destination.targets[target].is_tied();
+        let is_tied = |target: usize| self.sink.targets[target].is_tied();
         let unsent = &self.parts[self.sent..];
         let last = unsent
             .iter()
@@ -218,14 +218,14 @@ impl Writer {
     }
 
     fn most_rows(&self) -> usize {
-        self.destination.options.batch_size.unwrap_or(usize::MAX)
+        self.sink.options.batch_size.unwrap_or(usize::MAX)
     }
 
     /// A part that shares its flush is copied, so in a copy a long one goes alone. Changes stay
     /// together, since more of them fold better.
     fn would_mix_long_part(&self, target: usize) -> bool {
         let unsent = &self.parts[self.sent..];
-        !self.destination.targets[target].feed.stage.takes_changes
+        !self.sink.targets[target].mapping.cdc.takes_changes
             && unsent.iter().any(|part| part.target != target)
             && (unsent.iter()).any(|part| part.bytes() >= self.flush_bytes[1] / 4)
     }
@@ -240,7 +240,7 @@ impl Writer {
             let mut end = rows.len().min(start.saturating_add(room));
             // The two images of an update stay together.
             end += usize::from(end < rows.len() && rows.row(end - 1).op == Op::UpdateBefore);
-            let settled = self.destination.targets[target].settle_updates(rows, start..end);
+            let settled = self.sink.targets[target].settle_updates(rows, start..end);
             let part = self.part(target);
             self.parts[part].add(&mut self.rows, end - start, |all| match settled {
                 Some(settled) => all.append(&settled),
@@ -266,7 +266,7 @@ impl Writer {
     /// `is_whole`: the transaction has all its rows, so a plain one is committed.
     async fn flush(&mut self, is_whole: bool) -> Result<()> {
         let most = if self.is_plain() {
-            self.destination.options.max_retries
+            self.sink.options.max_retries
         } else {
             0
         };
@@ -274,17 +274,17 @@ impl Writer {
             let Err(error) = self.flush_in_time(is_whole).await else {
                 break;
             };
-            let targets = &self.destination.targets;
+            let targets = &self.sink.targets;
             let is_stuck = self
                 .parts
                 .iter()
                 .any(|part| targets[part.target].ignores_rollback);
             let can_undo = self.forgotten == 0 && !is_stuck;
-            if attempt > most || !can_undo || !self.destination.jdbc.database.is_transient(&error) {
+            if attempt > most || !can_undo || !self.sink.jdbc.database.is_transient(&error) {
                 return Err(error);
             }
             log::warn(format_args!("{error}; trying again ({attempt} of {most})"));
-            let set_aside = self.progress.set_aside(&self.destination.id);
+            let set_aside = self.progress.set_aside(&self.sink.id);
             set_aside.subtract(std::mem::take(&mut self.set_aside));
             self.sent = 0;
             self.progress.metrics.retries.add(1);
@@ -341,14 +341,14 @@ impl Writer {
             Some(connection) => connection,
             None => self.begin().await?,
         };
-        let destination = &*self.destination;
+        let sink = &*self.sink;
         if !self.deferred.is_empty() {
             connection.defer_foreign_keys(&self.deferred).await?;
         }
         for part in &self.parts[self.sent..] {
-            let target = &destination.targets[part.target];
+            let target = &sink.targets[part.target];
             if part.truncates {
-                let (jdbc, name) = (&destination.jdbc, &target.feed.name);
+                let (jdbc, name) = (&sink.jdbc, &target.mapping.name);
                 let sql = jdbc
                     .statements
                     .delete_all
@@ -359,13 +359,10 @@ impl Writer {
                     .map_err(|error| error.within(name))?;
             }
             let mut applier = Applier {
-                destination,
+                sink,
                 target,
                 connection: &mut *connection,
-                set_aside: (
-                    &mut self.set_aside,
-                    self.progress.set_aside(&destination.id),
-                ),
+                set_aside: (&mut self.set_aside, self.progress.set_aside(&sink.id)),
             };
             for row in part.bad() {
                 applier.set_aside(row).await?;
@@ -391,19 +388,19 @@ impl Writer {
 
     async fn connection(&mut self) -> Result<Box<dyn Connection>> {
         self.has_dialled = true;
-        let (destination, has_rivals) = (&self.destination, self.has_rivals);
+        let (sink, has_rivals) = (&self.sink, self.has_rivals);
         let connect = async {
-            let mut connection = destination.connect(Purpose::Write).await?;
-            let limit = destination.jdbc.database.limit_lock_waits.as_ref();
+            let mut connection = sink.connect(Purpose::Write).await?;
+            let limit = sink.jdbc.database.limit_lock_waits.as_ref();
             // Where no older process can be expelled, one may prepare a branch after the recovery.
-            let may_wait = has_rivals || !destination.jdbc.database.has_locks;
-            if let Some(limit) = limit.filter(|_| may_wait && destination.fence.is_some()) {
+            let may_wait = has_rivals || !sink.jdbc.database.has_locks;
+            if let Some(limit) = limit.filter(|_| may_wait && sink.fence.is_some()) {
                 connection.execute(limit).await?;
             }
             Ok(connection)
         };
         let connection = self.link.take(connect).await;
-        connection.map_err(|error| error.within(&destination.id))
+        connection.map_err(|error| error.within(&sink.id))
     }
 
     async fn connect_ahead(&mut self) -> Result<()> {
@@ -416,27 +413,22 @@ impl Writer {
         let mut connection = self.connection().await?;
         match self
             .branch
-            .filter(|_| self.destination.role == Role::Branches)
+            .filter(|_| self.sink.commit_mode == CommitMode::Xa)
         {
             Some(xid) => {
-                let remote = &self.destination.remote;
+                let remote = &self.sink.remote;
                 remote.branch(&mut *connection, Verb::Start, xid).await?;
             }
             None => connection.begin().await?,
         }
-        for sql in self
-            .destination
-            .targets
-            .iter()
-            .flat_map(|own| &own.defer_keys)
-        {
+        for sql in self.sink.targets.iter().flat_map(|own| &own.defer_keys) {
             connection.execute(sql).await?;
         }
         Ok(connection)
     }
 
     fn failed_commit(&self, error: Error) -> Error {
-        let targets = &self.destination.targets;
+        let targets = &self.sink.targets;
         let is_harmless = self.set_aside == 0
             && self.forgotten == 0
             && self
@@ -444,23 +436,23 @@ impl Writer {
                 .iter()
                 .all(|part| targets[part.target].is_replayable());
         // Some drivers report a lost reply as an error of the server's. Class 40 is a rollback.
-        let database = &self.destination.jdbc.database;
+        let database = &self.sink.jdbc.database;
         let is_vague = database.profile.is_some()
             && database.is_transient(&error)
             && !database.is_lock_wait(&error)
             && !lists("40*", &error);
-        if error.class != Class::Disconnected && !is_vague || is_harmless {
+        if error.kind != ErrorKind::Disconnected && !is_vague || is_harmless {
             return error.within("committing");
         }
         let message = format!("{error}, during a commit. Its rows may or may not be in the target");
-        Error::new(Class::InDoubt, message)
+        Error::new(ErrorKind::InDoubt, message)
     }
 }
 
 impl Drop for Writer {
     fn drop(&mut self) {
-        if self.destination.fence.is_none() {
-            self.link.hand_to(&mut self.destination.spare());
+        if self.sink.fence.is_none() {
+            self.link.hand_to(&mut self.sink.spare());
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use super::matching_tables;
 use crate::connector::Connection;
-use crate::error::Class;
+use crate::error::ErrorKind;
 use crate::pipeline::Job;
 use crate::plan::{Origin, TablePlan};
 use crate::schema::{Table, TableName};
@@ -113,5 +113,5 @@ fn compare(subject: &str, was: Vec<String>, is: Vec<String>) -> Result<()> {
     }
     let remedy = "Nothing was written. Compile the job again, after `sinkc lock` if it has a lock.";
     let message = format!("{subject} differs from what was compiled:{difference}\n{remedy}");
-    Err(Error::new(Class::SchemaChanged, message))
+    Err(Error::new(ErrorKind::SchemaChanged, message))
 }

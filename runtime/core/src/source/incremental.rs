@@ -9,7 +9,7 @@ use crate::connector::Connection;
 use crate::plan::{Database, SourceColumn};
 use crate::schema::Type;
 use crate::settings::Values;
-use crate::sink::{DataMode, Feed, Method, Survey, Target};
+use crate::sink::{DataMode, Method, Preflight, SinkTable, TableMapping};
 use crate::value::{NANOS_PER_SECOND, Timestamp};
 use crate::{Error, Result, log};
 
@@ -59,7 +59,7 @@ impl Window {
             && is_spelt
             && (is_time || column.ty.is_number()))
         {
-            return Err(Error::mistake(format!(
+            return Err(Error::config(format!(
                 "{OPTION} `{}` is {}. It must be an integer, a decimal, a date or a timestamp, \
                  and through a JDBC driver one without a zone",
                 column.name, column.native
@@ -106,7 +106,7 @@ impl Window {
             }
             None if splitter.own.filled(OVERLAP).is_some() => {}
             None => {
-                return Err(Error::mistake(format!(
+                return Err(Error::config(format!(
                     "sinkc cannot see the source's open transactions, so a row that commits late would \
                      be missed. Set {OVERLAP} to more than the longest transaction takes. On a MySQL \
                      primary, GRANT PROCESS does instead"
@@ -117,14 +117,14 @@ impl Window {
     }
 
     /// A later run has only some of the rows, so the target must have the others, and keep them.
-    pub fn check_save_modes(&self, survey: &Survey, feed: &Feed) -> Result<()> {
-        let options = &survey.destination.options;
+    pub fn check_save_modes(&self, preflight: &Preflight, mapping: &TableMapping) -> Result<()> {
+        let options = &preflight.sink.options;
         let loss = match self.condition {
             Some(_) if options.discards_rows() => {
                 "DROP_DATA or RECREATE_SCHEMA would remove".to_owned()
             }
-            Some(_) if options.names_targets && !survey.found.contains_key(&feed.name) => {
-                format!("{} is gone, with", feed.name)
+            Some(_) if options.names_targets && !preflight.found.contains_key(&mapping.name) => {
+                format!("{} is gone, with", mapping.name)
             }
             Some(_) if options.data_mode == DataMode::Custom => {
                 log::warn_once(format!(
@@ -134,14 +134,14 @@ impl Window {
             }
             _ => return Ok(()),
         };
-        Err(Error::mistake(format!(
+        Err(Error::config(format!(
             "{loss} the rows that {OPTION} does not read again. --fresh reads them all"
         )))
     }
 
     /// Some rows come twice, so the target must replace them.
-    pub fn check_target(target: &Target) -> Result<()> {
-        let name = &target.feed.name;
+    pub fn check_target(target: &SinkTable) -> Result<()> {
+        let name = &target.mapping.name;
         match target.method {
             Method::Query => log::warn_once(format!(
                 "{OPTION} sends some rows twice, so the sink's query must upsert"
@@ -149,7 +149,7 @@ impl Window {
             Method::Replace => {}
             _ if target.upserts_again => {}
             _ => {
-                return Err(Error::mistake(format!(
+                return Err(Error::config(format!(
                     "{OPTION} sends some rows twice, which would double them in {name}. It needs \
                      `primary_keys`, a unique index on them, and enable_upsert = true"
                 )));

@@ -15,9 +15,9 @@ pub use selection::{Selection, matching_tables, parse_path};
 pub use server::Server;
 use splits::Grain;
 
-use crate::capture::{Capture, Log};
-use crate::checkpoint::Kind;
-use crate::checkpoint::record::{Division, Logs, Reached, Run};
+use crate::cdc::{Capture, ChangeSource};
+use crate::checkpoint::Driver;
+use crate::checkpoint::record::{Logs, Run, SplitOffset, SplitState};
 use crate::checks::keys::proof::doubt_of_source;
 use crate::checks::sources;
 use crate::connector::{Description, Descriptions};
@@ -38,7 +38,7 @@ pub struct Source {
     pub parallelism: usize,
     pub tables: Vec<SourceTable>,
     pub server: Option<Server>,
-    pub log: Option<(Capture, Box<dyn Log>)>,
+    pub log: Option<(Capture, Box<dyn ChangeSource>)>,
 }
 
 #[derive(Default)]
@@ -110,7 +110,7 @@ impl Source {
             plan: plan.clone(),
         };
         if let Some(database) = plan.database {
-            let kind = Kind {
+            let kind = Driver {
                 connector: job.program.connector(&database)?,
                 database,
             };
@@ -287,12 +287,12 @@ impl Source {
         &mut self,
         job: &Job,
         at: usize,
-        stored: Option<Division>,
+        stored: Option<SplitState>,
         in_order: bool,
-    ) -> Result<(Division, Vec<Split>)> {
+    ) -> Result<(SplitState, Vec<Split>)> {
         let (table, readers) = (&self.tables[at], self.readers());
         let (stored, shards) = (
-            stored.filter(Division::has_advanced),
+            stored.filter(SplitState::has_advanced),
             job.task.shards_to_divide_for(),
         );
         let Some(server) = &mut self.server else {
@@ -300,16 +300,16 @@ impl Source {
                 .files
                 .as_ref()
                 .map_or(readers, |files| files.found.len());
-            let division = stored.unwrap_or_else(|| Division {
-                parts: vec![Reached::Start; parts],
+            let split_state = stored.unwrap_or_else(|| SplitState {
+                parts: vec![SplitOffset::Start; parts],
                 fingerprint: table.fingerprint.clone(),
-                ..Division::default()
+                ..SplitState::default()
             });
-            let split = |(part, reached): (usize, &Reached)| {
+            let split = |(part, reached): (usize, &SplitOffset)| {
                 let after = match reached {
-                    Reached::End => return None,
-                    Reached::Row(rows) => *rows,
-                    Reached::Start | Reached::Again | Reached::Key(_) => 0,
+                    SplitOffset::End => return None,
+                    SplitOffset::Row(rows) => *rows,
+                    SplitOffset::Start | SplitOffset::Again | SplitOffset::Key(_) => 0,
                 };
                 Some(Split {
                     part,
@@ -319,13 +319,13 @@ impl Source {
                     },
                 })
             };
-            let splits = division
+            let splits = split_state
                 .parts
                 .iter()
                 .enumerate()
                 .filter_map(split)
                 .collect();
-            return Ok((division, splits));
+            return Ok((split_state, splits));
         };
         let mut splitter = splits::Splitter::new(job, table, &server.remote.database)?;
         let window = table.window.clone().unwrap_or_default();
@@ -348,13 +348,13 @@ impl Source {
                 } else {
                     Grain::Part
                 };
-                let (division, splits) = splitter
+                let (split_state, splits) = splitter
                     .divide(readers * shards, grain, &mut *server.idle[0])
                     .await?;
                 Ok((
-                    Division {
+                    SplitState {
                         highest: window.highest,
-                        ..division
+                        ..split_state
                     },
                     splits,
                 ))

@@ -53,7 +53,7 @@ impl Selection {
             None => None,
         };
         let Some(query) = &self.query else {
-            return table.ok_or_else(|| Error::mistake("neither table_path nor query is set"));
+            return table.ok_or_else(|| Error::config("neither table_path nor query is set"));
         };
         let mut result = connection
             .describe_query(query)
@@ -116,7 +116,7 @@ pub fn parse_path(path: &str, syntax: &Syntax) -> Result<TableName> {
         } else {
             "database.table"
         };
-        return Err(Error::mistake(format!(
+        return Err(Error::config(format!(
             "`{path}` is not of the form {form}; put a name that holds a dot in backticks"
         )));
     }
@@ -132,9 +132,8 @@ pub async fn matching_tables(
     pattern: &str,
     connection: &mut dyn Connection,
 ) -> Result<Vec<TableName>> {
-    let regex = Regex::new(&format!("^(?:{pattern})$")).map_err(|error| {
-        Error::mistake(format!("`{pattern}` is no regular expression: {error}"))
-    })?;
+    let regex = Regex::new(&format!("^(?:{pattern})$"))
+        .map_err(|error| Error::config(format!("`{pattern}` is no regular expression: {error}")))?;
     // A dot after a plain name separates parts, so `shop.t.*` does not match `shop_two.x`.
     let is_plain = |part: &&str| {
         !part.is_empty()
@@ -157,7 +156,7 @@ pub async fn matching_tables(
         })
     };
     let mut tables = connection.list_tables().await?;
-    tables.retain(|name| name.table != crate::checkpoint::ledger::TABLE && matches(name));
+    tables.retain(|name| name.table != crate::checkpoint::store::TABLE && matches(name));
     tables.sort();
     if tables.is_empty() {
         return Err(Error::failed(format!(

@@ -2,7 +2,7 @@
 
 use super::predicates::{self, has_order, literal};
 use super::{Selection, SourceTable, Split, Work};
-use crate::checkpoint::record::{Division, Reached};
+use crate::checkpoint::record::{SplitOffset, SplitState};
 use crate::connector::Connection;
 use crate::pipeline::Job;
 use crate::plan::{Database, Origin, SourceColumn, TablePlan};
@@ -85,7 +85,7 @@ impl<'a> Splitter<'a> {
         let find = |name| {
             self.column(name).ok_or_else(|| {
                 let names = Vec::from_iter(self.columns().map(|column| column.name.as_str()));
-                Error::mistake(format!("{option} `{name}` is none of {}", names.join(", ")))
+                Error::config(format!("{option} `{name}` is none of {}", names.join(", ")))
             })
         };
         self.own.filled(option).map(find).transpose()
@@ -133,10 +133,10 @@ impl<'a> Splitter<'a> {
     }
 
     /// The splits that are not finished.
-    pub fn splits(&self, division: &Division) -> Result<Vec<Split>> {
+    pub fn splits(&self, split_state: &SplitState) -> Result<Vec<Split>> {
         let changed =
-            || Error::mistake("its key has changed since the run began. Start over with --fresh");
-        let ranges = match &division.cuts {
+            || Error::config("its key has changed since the run began. Start over with --fresh");
+        let ranges = match &split_state.cuts {
             Some((name, bounds)) => {
                 let column = self.column(name).ok_or_else(changed)?;
                 Vec::from_iter(
@@ -147,24 +147,26 @@ impl<'a> Splitter<'a> {
             }
             None => vec![None],
         };
-        let order = if division.order.is_empty() {
+        let order = if split_state.order.is_empty() {
             Vec::new()
         } else {
             self.table.own_key()
         };
         let key: Vec<_> = order.iter().map(|at| &self.table.columns[*at]).collect();
-        if key.iter().map(|c| &c.name).ne(&division.order) || ranges.len() != division.parts.len() {
+        if key.iter().map(|c| &c.name).ne(&split_state.order)
+            || ranges.len() != split_state.parts.len()
+        {
             return Err(changed());
         }
-        let split = |(part, (range, reached)): (usize, (Option<String>, &Reached))| {
+        let split = |(part, (range, reached)): (usize, (Option<String>, &SplitOffset))| {
             let after = match reached {
-                Reached::End => return None,
-                Reached::Key(values) => Some(predicates::after(self.syntax, &key, values)),
-                Reached::Start | Reached::Again | Reached::Row(_) => None,
+                SplitOffset::End => return None,
+                SplitOffset::Key(values) => Some(predicates::after(self.syntax, &key, values)),
+                SplitOffset::Start | SplitOffset::Again | SplitOffset::Row(_) => None,
             };
             let sql = self.select(
                 &Vec::from_iter(range.into_iter().chain(after)),
-                &division.order,
+                &split_state.order,
             );
             let order = order.clone();
             Some(Split {
@@ -174,7 +176,7 @@ impl<'a> Splitter<'a> {
         };
         Ok(ranges
             .into_iter()
-            .zip(&division.parts)
+            .zip(&split_state.parts)
             .enumerate()
             .filter_map(split)
             .collect())
@@ -185,7 +187,7 @@ impl<'a> Splitter<'a> {
         readers: usize,
         grain: Grain,
         connection: &mut dyn Connection,
-    ) -> Result<(Division, Vec<Split>)> {
+    ) -> Result<(SplitState, Vec<Split>)> {
         // Each split would run the LIMIT anew, and might be given other rows.
         let is_limited = has_word(
             &self.from,
@@ -203,12 +205,12 @@ impl<'a> Splitter<'a> {
             .into_iter()
             .map(|at| &self.table.columns[at]);
         let key: Vec<_> = key.filter(|_| table.is_some()).collect();
-        let mut division = Division {
-            parts: vec![Reached::Start],
-            ..Division::default()
+        let mut split_state = SplitState {
+            parts: vec![SplitOffset::Start],
+            ..SplitState::default()
         };
         if grain == Grain::Row && !is_limited && key.iter().all(|column| self.has_order(column)) {
-            division.order = key.iter().map(|column| column.name.clone()).collect();
+            split_state.order = key.iter().map(|column| column.name.clone()).collect();
         }
         let is_allowed = self.source.flag("enable_concurrent_read")?.unwrap_or(true);
         if readers > 1 && !is_limited && is_allowed {
@@ -219,7 +221,7 @@ impl<'a> Splitter<'a> {
                 .unwrap_or(readers as u64);
             let parts = parts.min(MOST_SPLITS);
             // Where a row lies holds only within a snapshot, so these splits are one part.
-            let is_plain = !self.is_filtered && named.is_none() && division.order.is_empty();
+            let is_plain = !self.is_filtered && named.is_none() && split_state.order.is_empty();
             if let Some(table) = table.filter(|_| is_plain) {
                 let ranges = connection.physical_splits(table, parts).await?;
                 let split = |range: &String| {
@@ -230,7 +232,7 @@ impl<'a> Splitter<'a> {
                     }
                 };
                 if !ranges.is_empty() {
-                    return Ok((division, ranges.iter().map(split).collect()));
+                    return Ok((split_state, ranges.iter().map(split).collect()));
                 }
             }
             let smallest = match named {
@@ -246,12 +248,13 @@ impl<'a> Splitter<'a> {
             {
                 let bounds = self.cut_points(column, parts, smallest, connection).await?;
                 if !bounds.is_empty() {
-                    division.parts = vec![Reached::Start; bounds.len() + 2];
-                    division.cuts = Some((column.name.clone(), bounds));
+                    split_state.parts = vec![SplitOffset::Start; bounds.len() + 2];
+                    split_state.cuts = Some((column.name.clone(), bounds));
                 }
             }
         }
-        self.splits(&division).map(|splits| (division, splits))
+        self.splits(&split_state)
+            .map(|splits| (split_state, splits))
     }
 
     fn has_order(&self, column: &SourceColumn) -> bool {

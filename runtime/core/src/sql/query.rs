@@ -41,7 +41,7 @@ fn bind<'a>(sql: &'a str, family: Family, fields: &[&str]) -> Result<Vec<Token<'
     let marks = all.iter().filter(|token| token.1 == "?").count();
     let listed = || fields.join(", ");
     if marks != 0 && marks != fields.len() {
-        return Err(Error::mistake(format!(
+        return Err(Error::config(format!(
             "the query has {marks} `?`, but the rows have {} fields ({}); write `:name` to use \
              only some",
             fields.len(),
@@ -73,7 +73,7 @@ fn bind<'a>(sql: &'a str, family: Family, fields: &[&str]) -> Result<Vec<Token<'
                 _ => {
                     let (name, listed) = (name.concat(), listed());
                     let message = format!("the query names `:{name}`, but the fields are {listed}");
-                    return Err(Error::mistake(message));
+                    return Err(Error::config(message));
                 }
             },
         );

@@ -131,7 +131,7 @@ impl Syntax {
         limits
             .into_iter()
             .try_for_each(|(most, length, unit)| match most {
-                Some(most) if length > most => Err(Error::mistake(format!(
+                Some(most) if length > most => Err(Error::config(format!(
                     "the name `{name}` is longer than the {most} {unit} that the database keeps"
                 ))),
                 _ => Ok(()),

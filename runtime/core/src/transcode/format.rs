@@ -1,10 +1,10 @@
-//! A cell format's `read` and `write` functions, as a table that is looked up by type.
+//! A cell format's `decode` and `encode` functions, as a table that is looked up by type.
 
 use crate::plan::{TablePlan, TargetPlan};
 use crate::schema::Type;
 use crate::value::array::Element;
-use crate::value::text::write::Written;
-use crate::value::text::{read, write};
+use crate::value::text::encode::Written;
+use crate::value::text::{decode, encode};
 use crate::value::{Any, Array, Bits, Date, Decimal, Time, Timestamp, Unfit, Uuid};
 use crate::{Error, Result};
 
@@ -12,7 +12,7 @@ pub type Decode = for<'a> fn(&'a [u8]) -> Result<Value<'a>, Unfit>;
 pub type Encode = for<'a> fn(Value<'a>, &mut Vec<u8>) -> Written;
 
 pub struct CellFormat {
-    /// The module that has its `read` and `write` modules, as generated code names it.
+    /// The module that has its `decode` and `encode` modules, as generated code names it.
     pub module: &'static str,
     pub reuse: Reuse,
     pub readers: &'static [(&'static str, Decode)],
@@ -49,10 +49,10 @@ macro_rules! cell_format {
 }
 
 /// What FakeSource and files give, and what Console and Assert take.
-pub static TEXT: CellFormat = cell_format!("sinkc_runtime::value::text", Never, read: [
+pub static TEXT: CellFormat = cell_format!("sinkc_runtime::value::text", Never, decode: [
     bool i16 i32 i64 u64 f32 f64 decimal text json jsonb bytes date time duration timestamp instant uuid
     bool_array number_array json_array text_array
-], write);
+], encode);
 
 impl CellFormat {
     pub fn decoder(&self, ty: &Type) -> Result<Decode> {

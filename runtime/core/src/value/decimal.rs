@@ -78,9 +78,9 @@ impl<'a> Decimal<'a> {
             (0, _) => 0,
             _ => return None,
         };
-        let places = 4 * (i32::from(count) - 1 - i32::from(weight as i16));
+        let endpoints = 4 * (i32::from(count) - 1 - i32::from(weight as i16));
         // Spelt out, since dividing by a constant is quick.
-        let units = match i32::from(scale) - places {
+        let units = match i32::from(scale) - endpoints {
             -3 => groups / 1000,
             -2 => groups / 100,
             -1 => groups / 10,

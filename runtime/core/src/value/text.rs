@@ -1,7 +1,7 @@
 //! The text format: each value's canonical text. FakeSource and files give it, Console prints it,
 //! and the connectors fall back on it for the types that their own format lacks.
 //!
-//! Like every format, it has a `read` and a `write` function for each type, named alike, which is
+//! Like every format, it has a `decode` and a `encode` function for each type, named alike, which is
 //! all that generated code calls.
 
 /// Writes a field of the tab-separated text that both COPY and LOAD DATA read.
@@ -28,7 +28,7 @@ pub fn escape_field(mut text: &[u8], out: &mut Vec<u8>) {
     out.extend_from_slice(text);
 }
 
-pub mod read {
+pub mod decode {
     use std::str::FromStr;
 
     use crate::schema::Type;
@@ -191,7 +191,7 @@ pub mod read {
     }
 }
 
-pub mod write {
+pub mod encode {
     use crate::value::{Any, Array, Bits, Date, Decimal, Time, Timestamp, Unfit, Uuid};
 
     pub type Written = Result<(), Unfit>;

@@ -165,15 +165,22 @@ impl Findings {
 
     /// All deletes go first, since a row may be extra under a key that its target takes for a missing one's.
     pub async fn mend(&mut self, rows: &mut Rows<'_>) -> Result<()> {
-        let wave = |table: usize| {
-            rows.waves
+        let stage = |table: usize| {
+            rows.stages
                 .iter()
-                .position(|wave| wave.tables.contains(&table))
+                .position(|stage| stage.tables.contains(&table))
                 .unwrap_or(0) as isize
         };
         let mut piles = Vec::from_iter(&mut self.repairs);
         piles.sort_by_key(|((writes, table, _), _)| {
-            (*writes, if *writes { wave(*table) } else { -wave(*table) })
+            (
+                *writes,
+                if *writes {
+                    stage(*table)
+                } else {
+                    -stage(*table)
+                },
+            )
         });
         for ((_, table, place), pile) in piles {
             let (mut next, mut record, mut batch) = (pile.read()?, Vec::new(), Batch::default());

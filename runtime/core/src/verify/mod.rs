@@ -4,8 +4,8 @@
 //! sort, since no two collations agree: rows are spread over files by the hash of their key.
 
 mod compare;
+pub mod encode;
 mod spill;
-pub mod write;
 
 use std::sync::Arc;
 
@@ -20,7 +20,8 @@ use crate::transcode::CellFormat;
 use crate::value::Form;
 use crate::{Error, Result};
 
-pub static CELLS: CellFormat = crate::cell_format!("sinkc_runtime::verify", Never, read: [], write);
+pub static CELLS: CellFormat =
+    crate::cell_format!("sinkc_runtime::verify", Never, decode: [], encode);
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Verification {

@@ -66,7 +66,7 @@ classes! {
         fn toString() -> String;
     }
 
-    Driver = "java/sql/Driver" { fn connect(url: &str, properties: &Properties) -> Option<Connection>; }
+    JdbcDriver = "java/sql/Driver" { fn connect(url: &str, properties: &Properties) -> Option<Connection>; }
     SqlException = "java/sql/SQLException" {
         fn getSQLState() -> Option<String>;
         fn getErrorCode() -> i32;

@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 
-use sinkc_runtime::error::Class;
+use sinkc_runtime::error::ErrorKind;
 use sinkc_runtime::{Error, Result};
 
 use super::api::{
@@ -93,9 +93,9 @@ fn describe(thrown: &Object) -> Result<Error> {
         }
     }
     let class = match code {
-        _ if is_lost => Class::Disconnected,
-        Some(_) => Class::Rejected,
-        None => Class::Failed,
+        _ if is_lost => ErrorKind::Disconnected,
+        Some(_) => ErrorKind::Rejected,
+        None => ErrorKind::Failed,
     };
     Ok(Error {
         code,

@@ -5,7 +5,7 @@ use std::ptr::null_mut;
 use std::sync::OnceLock;
 
 use jni::{InitArgsBuilder, JNIEnv, JavaVM, sys};
-use sinkc_runtime::error::Class;
+use sinkc_runtime::error::ErrorKind;
 use sinkc_runtime::{Error, Result};
 
 use super::api::{ClassLoader, Level, LogManager, Thread};
@@ -60,7 +60,7 @@ fn start(class_path: &str) -> Result<JavaVM> {
             "a JDBC driver needs Java, which did not start ({error}). Install Java 8 or later, and \
              put it on PATH or name its folder in JAVA_HOME"
         );
-        Error::new(Class::NoDriver, message)
+        Error::new(ErrorKind::NoDriver, message)
     })
 }
 

@@ -1,7 +1,7 @@
 //! What a change stream needs of the server and its tables.
 
 use sinkc_runtime::connector::Purpose;
-use sinkc_runtime::error::Class;
+use sinkc_runtime::error::ErrorKind;
 use sinkc_runtime::schema::TableName;
 use sinkc_runtime::{Error, Result, log};
 
@@ -175,7 +175,7 @@ impl Binlog {
             Ok::<_, Error>(())
         };
         match trial.await {
-            Err(error) if error.class == Class::Rejected => {
+            Err(error) if error.kind == ErrorKind::Rejected => {
                 let account = self.value("SELECT current_user()").await?;
                 Err(error.advise(crate::connection::grant(
                     "PROCESS, RELOAD, REPLICATION SLAVE, REPLICATION CLIENT",

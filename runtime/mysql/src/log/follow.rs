@@ -6,10 +6,10 @@
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
-use sinkc_runtime::capture::{Alteration, Tap};
+use sinkc_runtime::cdc::{Alteration, ChangeCollector};
 use sinkc_runtime::checkpoint::record::LogPosition;
 use sinkc_runtime::checks::logs::lost;
-use sinkc_runtime::error::Class;
+use sinkc_runtime::error::ErrorKind;
 use sinkc_runtime::{Error, Result};
 
 use super::cells::unsigned;
@@ -36,7 +36,7 @@ struct Transaction {
 
 pub struct Follower<'a> {
     log: &'a mut Binlog,
-    tap: &'a mut Tap,
+    collector: &'a mut ChangeCollector,
     rows: Rows,
     gtids: Option<Gtids>,
     transaction: Option<Transaction>,
@@ -52,10 +52,10 @@ fn size(held: &Held) -> usize {
 impl<'a> Follower<'a> {
     pub async fn run(
         log: &'a mut Binlog,
-        tap: &'a mut Tap,
+        collector: &'a mut ChangeCollector,
         until: Option<&LogPosition>,
     ) -> Result<()> {
-        let (session, from) = (log.session().await?, tap.position().clone());
+        let (session, from) = (log.session().await?, collector.position().clone());
         let rows = Rows::new(log, session.zero_dates).await?;
         let mut dump = Dump::open(session, &from, Some(log.server_id), log.patience()).await?;
         let gtids = from
@@ -64,7 +64,7 @@ impl<'a> Follower<'a> {
             .and_then(|text| Gtids::parse(text, log.is_mariadb));
         let mut follower = Self {
             log,
-            tap,
+            collector,
             rows,
             gtids,
             transaction: None,
@@ -73,9 +73,10 @@ impl<'a> Follower<'a> {
         };
         follower.adopt_columns().await?;
         let (mut file, mut looked) = (String::new(), Instant::now());
-        while let Some(event) = follower.tap.next(dump.next()).await? {
-            let event = event
-                .ok_or_else(|| Error::new(Class::Disconnected, "the server ended the binlog"))?;
+        while let Some(event) = follower.collector.next(dump.next()).await? {
+            let event = event.ok_or_else(|| {
+                Error::new(ErrorKind::Disconnected, "the server ended the binlog")
+            })?;
             if order(&dump.file, 0) < order(&file, 0) {
                 return Err(lost(format_args!("the binlog has been reset after {file}")));
             }
@@ -84,7 +85,9 @@ impl<'a> Follower<'a> {
                 follower.log.check_replica().await?;
                 looked = Instant::now();
             }
-            follower.tap.date(Duration::from_secs(dump.time.into()));
+            follower
+                .collector
+                .date(Duration::from_secs(dump.time.into()));
             if !follower.take(event, &dump).await? {
                 break;
             }
@@ -94,7 +97,7 @@ impl<'a> Follower<'a> {
                     .for_each(|own| follower.log.history.advance(own));
                 let history = Some(follower.log.history.text());
                 let (gtids, server, skip) = (&follower.gtids, &follower.log.server, follower.skip);
-                follower.tap.reach(|position| {
+                follower.collector.reach(|position| {
                     position.gtids = gtids.as_ref().map(Gtids::to_string);
                     position.server.clone_from(server);
                     position.history = history;
@@ -114,13 +117,14 @@ impl<'a> Follower<'a> {
     /// Columns that were passed over have no values in the target, now that they are wanted.
     async fn adopt_columns(&mut self) -> Result<()> {
         for table in (0..self.log.capture.tables.len())
-            .filter(|_| self.tap.follows_schema())
+            .filter(|_| self.collector.follows_schema())
             .collect::<Vec<_>>()
         {
-            let layout = self.tap.layout(table).to_vec();
-            if self.tap.wants(table) && layout.len() > self.log.capture.tables[table].columns.len()
+            let layout = self.collector.layout(table).to_vec();
+            if self.collector.wants(table)
+                && layout.len() > self.log.capture.tables[table].columns.len()
             {
-                self.tap
+                self.collector
                     .alter(
                         table,
                         Alteration {
@@ -204,7 +208,7 @@ impl<'a> Follower<'a> {
                 .is_some_and(|found| found.1.is_some());
         transaction.has_rows |= is_captured;
         let Some((held, bytes)) = &mut transaction.branch else {
-            return self.rows.apply(code, &data, self.log, self.tap).await;
+            return self.rows.apply(code, &data, self.log, self.collector).await;
         };
         let id = |data: &[u8]| unsigned(&mut &data[..], 6);
         if is_captured
@@ -266,14 +270,14 @@ impl<'a> Follower<'a> {
             let name = self.log.capture.tables[table].schema.name.clone();
             let effect = statement
                 .effect_on(&name, self.log.folds_case)
-                .filter(|_| self.tap.wants(table));
+                .filter(|_| self.collector.wants(table));
             let alteration = match effect {
                 None => None,
                 Some(effect) if self.skip > 0 && effect.redefines() => {
                     self.skip -= 1;
                     None
                 }
-                Some(Effect::Truncate) => self.tap.truncate(&[table]).await.map(|()| None)?,
+                Some(Effect::Truncate) => self.collector.truncate(&[table]).await.map(|()| None)?,
                 Some(Effect::Write) => {
                     return Err(Error::failed(format!(
                         "a session has changed {name} with a binlog_format other than ROW, so its rows are not in the binlog"
@@ -284,7 +288,7 @@ impl<'a> Follower<'a> {
                     ..Alteration::default()
                 }),
                 Some(Effect::Alter(clauses)) => {
-                    statement::alteration(&clauses, self.tap.layout(table))
+                    statement::alteration(&clauses, self.collector.layout(table))
                 }
             };
             let Some(mut alteration) = alteration else {
@@ -298,7 +302,7 @@ impl<'a> Follower<'a> {
                     .log
                     .is_altered_after(&dump.file, dump.offset, &name)
                     .await?;
-            if !self.tap.alter(table, alteration).await? {
+            if !self.collector.alter(table, alteration).await? {
                 return Ok(false);
             }
         }
@@ -312,7 +316,9 @@ impl<'a> Follower<'a> {
     async fn commit_branch(&mut self, xid: &str, dump: &Dump) -> Result<()> {
         if let Some(held) = self.prepared.remove(xid) {
             for (code, data) in held {
-                self.rows.apply(code, &data, self.log, self.tap).await?;
+                self.rows
+                    .apply(code, &data, self.log, self.collector)
+                    .await?;
             }
             return Ok(());
         }
@@ -321,13 +327,15 @@ impl<'a> Follower<'a> {
         loop {
             match earlier.next().await? {
                 Some(Event::Table(code, data)) => {
-                    self.rows.apply(code, &data, self.log, self.tap).await?
+                    self.rows
+                        .apply(code, &data, self.log, self.collector)
+                        .await?
                 }
                 Some(Event::Prepare { .. }) => return Ok(()),
                 Some(_) => {}
                 None => {
                     return Err(Error::new(
-                        Class::Disconnected,
+                        ErrorKind::Disconnected,
                         "the server ended the binlog",
                     ));
                 }

@@ -36,7 +36,7 @@ impl Gtids {
         };
         let entry = |entry: &str| {
             let (uuid, ranges) = entry.split_once(':')?;
-            let uuid = sinkc_runtime::value::text::read::uuid(uuid.as_bytes()).ok()?;
+            let uuid = sinkc_runtime::value::text::decode::uuid(uuid.as_bytes()).ok()?;
             Some((uuid, ranges.split(':').map(range).collect::<Option<_>>()?))
         };
         entries.map(entry).collect::<Option<_>>().map(Self::Mysql)
@@ -96,7 +96,7 @@ impl fmt::Display for Gtids {
                 .iter()
                 .map(|(uuid, ranges)| {
                     let mut text = Vec::new();
-                    let _ = sinkc_runtime::value::text::write::uuid(*uuid, &mut text);
+                    let _ = sinkc_runtime::value::text::encode::uuid(*uuid, &mut text);
                     let ranges = ranges
                         .iter()
                         .map(|(first, last)| format!(":{first}-{last}"));

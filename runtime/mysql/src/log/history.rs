@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use sinkc_runtime::Result;
 use sinkc_runtime::checkpoint::record::LogPosition;
 use sinkc_runtime::checks::logs::lost;
-use sinkc_runtime::error::Class;
+use sinkc_runtime::error::ErrorKind;
 
 use super::{Binlog, FIRST, order};
 
@@ -87,7 +87,7 @@ impl Binlog {
             Ok::<_, sinkc_runtime::Error>(dump.landmark)
         };
         match read.await {
-            Err(error) if error.class != Class::Disconnected => Ok(None),
+            Err(error) if error.kind != ErrorKind::Disconnected => Ok(None),
             outcome => outcome,
         }
     }

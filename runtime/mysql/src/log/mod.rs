@@ -16,12 +16,12 @@ mod statement;
 
 use std::time::Duration;
 
-use sinkc_runtime::capture::{Capture, Log, Mark, Tap};
+use sinkc_runtime::cdc::{Capture, ChangeCollector, ChangeSource, Mark};
 use sinkc_runtime::checkpoint::record::LogPosition;
 use sinkc_runtime::checks::logs::lost;
 use sinkc_runtime::connector::{Connection, Purpose};
-use sinkc_runtime::error::Class;
-use sinkc_runtime::link::{Link, back_off};
+use sinkc_runtime::error::ErrorKind;
+use sinkc_runtime::link::{ManagedConnection, back_off};
 use sinkc_runtime::schema::TableName;
 use sinkc_runtime::{Error, Result, async_trait};
 
@@ -37,7 +37,7 @@ const UNREADABLE_LOG: &str = "1236";
 
 pub struct Binlog {
     capture: Capture,
-    link: Link,
+    link: ManagedConnection,
     is_mariadb: bool,
     folds_case: bool,
     /// What tells the source from other servers, and what it knows this reader by.
@@ -55,7 +55,7 @@ fn order(file: &str, offset: u64) -> (usize, &str, u64) {
 impl Binlog {
     pub fn new(capture: Capture) -> Self {
         Self {
-            link: Link::to(&capture.remote),
+            link: ManagedConnection::to(&capture.remote),
             capture,
             is_mariadb: false,
             folds_case: false,
@@ -110,7 +110,7 @@ impl Binlog {
         // its lock, and unlike a SELECT not for those of statements that have yet to start.
         let wait = format!("SHOW CREATE TABLE {}", SYNTAX.table(table));
         match self.rows(&wait).await {
-            Err(error) if error.class == Class::Disconnected => return Err(error),
+            Err(error) if error.kind == ErrorKind::Disconnected => return Err(error),
             _ => {}
         }
         let sql = format!(
@@ -193,7 +193,7 @@ impl Binlog {
 }
 
 #[async_trait]
-impl Log for Binlog {
+impl ChangeSource for Binlog {
     async fn check(&mut self) -> Result<()> {
         self.is_mariadb = self.variable("version").await?.contains("MariaDB");
         self.folds_case = self.variable("lower_case_table_names").await? != "0";
@@ -218,7 +218,7 @@ impl Log for Binlog {
             .filled("server-id")
             .map(|range| range.split('-').next().unwrap_or_default().trim().parse());
         let given = given.transpose().map_err(|_| {
-            Error::mistake("server-id must be a number, or a range such as 5400-5408")
+            Error::config("server-id must be a number, or a range such as 5400-5408")
         })?;
         self.server_id = given.unwrap_or(token as u32 >> 1 | 1 << 30);
         self.check_history(stored).await?;
@@ -290,12 +290,16 @@ impl Log for Binlog {
         format!("{file}:{offset}{}", gtids.unwrap_or_default())
     }
 
-    async fn follow(&mut self, tap: &mut Tap, until: Option<&LogPosition>) -> Result<()> {
-        let outcome = follow::Follower::run(self, tap, until).await;
+    async fn follow(
+        &mut self,
+        collector: &mut ChangeCollector,
+        until: Option<&LogPosition>,
+    ) -> Result<()> {
+        let outcome = follow::Follower::run(self, collector, until).await;
         outcome.map_err(|error| match error.code.as_deref() {
             Some(UNREADABLE_LOG) => lost(format_args!(
                 "the binlog cannot be read from {} on ({error})",
-                tap.position().file
+                collector.position().file
             )),
             _ => error,
         })

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use sinkc_runtime::capture::{CapturedTable, Tap};
+use sinkc_runtime::cdc::{CapturedTable, ChangeCollector};
 use sinkc_runtime::rows::{Batch, Op};
 use sinkc_runtime::schema::TableName;
 use sinkc_runtime::sql::Syntax;
@@ -126,21 +126,26 @@ impl Rows {
         code: u8,
         data: &[u8],
         log: &mut Binlog,
-        tap: &mut Tap,
+        collector: &mut ChangeCollector,
     ) -> Result<()> {
         match code {
-            TABLE_MAP => self.map(data, log, tap).await,
-            _ => self.change(code, data, log, tap).await,
+            TABLE_MAP => self.map(data, log, collector).await,
+            _ => self.change(code, data, log, collector).await,
         }
     }
 
-    async fn map(&mut self, mut data: &[u8], log: &mut Binlog, tap: &mut Tap) -> Result<()> {
+    async fn map(
+        &mut self,
+        mut data: &[u8],
+        log: &mut Binlog,
+        collector: &mut ChangeCollector,
+    ) -> Result<()> {
         let (id, table) = self.table_of(&mut data).ok_or_else(damaged)?;
-        let Some(table) = table.filter(|table| tap.wants(*table)) else {
+        let Some(table) = table.filter(|table| collector.wants(*table)) else {
             self.mapped.remove(&id);
             return Ok(());
         };
-        let (schema, layout) = (&log.capture.tables[table].schema, tap.layout(table));
+        let (schema, layout) = (&log.capture.tables[table].schema, collector.layout(table));
         let mut part = || length_encoded(&mut data).and_then(|length| take(&mut data, length));
         let (codes, mut metadata) = part().zip(part()).ok_or_else(damaged)?;
         let storages = codes
@@ -154,7 +159,7 @@ impl Rows {
             let name = schema.name.clone();
             self.hidden[table] = self.hidden[table].max(log.hidden_columns(&name).await?);
         }
-        let (schema, layout) = (&log.capture.tables[table].schema, tap.layout(table));
+        let (schema, layout) = (&log.capture.tables[table].schema, collector.layout(table));
         let places = schema
             .columns
             .iter()
@@ -186,7 +191,7 @@ impl Rows {
         code: u8,
         mut data: &[u8],
         log: &mut Binlog,
-        tap: &mut Tap,
+        collector: &mut ChangeCollector,
     ) -> Result<()> {
         let id = unsigned(&mut data, 6).ok_or_else(damaged)?;
         let Some((table, width)) = self
@@ -228,7 +233,7 @@ impl Rows {
         }
         let mut values = Vec::with_capacity(width);
         while !data.is_empty() {
-            let batch = tap.rows(table).await?;
+            let batch = collector.rows(table).await?;
             for op in ops {
                 split(&self.mapped[&id].storages, &mut data, &mut values).ok_or_else(damaged)?;
                 while let Err((column, stuck)) = self.push(id, &values, *op, batch) {

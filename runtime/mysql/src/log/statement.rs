@@ -3,7 +3,7 @@
 
 use std::collections::BTreeSet;
 
-use sinkc_runtime::capture::Alteration;
+use sinkc_runtime::cdc::Alteration;
 use sinkc_runtime::schema::TableName;
 use sinkc_runtime::sql::{Family, Syntax, tokens, words, written_table};
 
@@ -170,9 +170,8 @@ impl Statement {
                 starts_with_it().map(|_| Effect::Replace)
             }
             "insert" | "replace" => {
-                let destination = without(rest, "low_priority delayed high_priority ignore into");
-                self.after(destination, table, folds_case)
-                    .map(|_| Effect::Write)
+                let sink = without(rest, "low_priority delayed high_priority ignore into");
+                self.after(sink, table, folds_case).map(|_| Effect::Write)
             }
             "update" | "delete" | "load" | "with" if mentions() => Some(Effect::Write),
             _ => None,

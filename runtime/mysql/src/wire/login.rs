@@ -104,7 +104,7 @@ impl Login<'_> {
                     ServerKey::Given(key) => encrypt(&password, &nonce, key)?,
                     ServerKey::AskedFor => vec![SEND_YOUR_KEY],
                     ServerKey::Unknown => {
-                        return Err(Error::mistake(
+                        return Err(Error::config(
                             "without TLS, the password needs the server's key. Turn TLS on, or give \
                              serverRSAPublicKeyFile, or trust any key with allowPublicKeyRetrieval=true",
                         ));
@@ -140,7 +140,7 @@ fn encrypt(password: &[u8], nonce: &[u8], key: &[u8]) -> Result<Vec<u8>> {
     // The padding takes 42 bytes, and the library panics on any other key or a longer password.
     if sinkc_socket::certificate::rsa_key_bytes(key).is_none_or(|bytes| bytes < password.len() + 43)
     {
-        return Err(Error::mistake(
+        return Err(Error::config(
             "the server's key is no RSA public key in PEM that is long enough for the password",
         ));
     }

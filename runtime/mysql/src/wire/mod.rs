@@ -172,7 +172,7 @@ impl Wire {
 
     async fn first_result(&mut self) -> Result<Vec<Column>> {
         let columns = self.result().await?.filter(|own| !own.is_empty());
-        columns.ok_or_else(|| Error::mistake("it returns no columns"))
+        columns.ok_or_else(|| Error::config("it returns no columns"))
     }
 
     /// The columns of the next statement's result, if there is another statement.
@@ -182,7 +182,7 @@ impl Wire {
         }
         let count = match self.turn.accept(self.packets.receive().await?)? {
             [0, facts @ ..] => self.turn.end_statement(ParseBuf(facts)).map(|()| 0),
-            [0xfb, ..] => return Err(Error::mistake("LOAD DATA LOCAL has no file to read")),
+            [0xfb, ..] => return Err(Error::config("LOAD DATA LOCAL has no file to read")),
             count => ParseBuf(count).checked_eat_lenenc_int(),
         };
         self.columns(count.ok_or_else(|| garbled(()))?)

@@ -2,7 +2,7 @@
 
 use bytes::BufMut;
 use mysql_common::proto::MySerialize;
-use sinkc_runtime::error::Class;
+use sinkc_runtime::error::ErrorKind;
 use sinkc_runtime::{Error, Result};
 use sinkc_socket::{Inbox, Outbox, Socket};
 
@@ -100,14 +100,14 @@ pub fn accepted(packet: &[u8]) -> Result<&[u8]> {
     let message = match rest {
         [b'#', _, _, _, _, _, message @ ..] | message => String::from_utf8_lossy(message),
     };
-    let class = match code {
-        1049 => Class::NoDatabase,
+    let kind = match code {
+        1049 => ErrorKind::NoDatabase,
         // Too many connections, a shutdown, a killed or timed-out connection.
-        1040 | 1053 | 1152 | 1158..=1161 | 1927 | 3169 | 4031 => Class::Disconnected,
-        _ => Class::Rejected,
+        1040 | 1053 | 1152 | 1158..=1161 | 1927 | 3169 | 4031 => ErrorKind::Disconnected,
+        _ => ErrorKind::Rejected,
     };
     Err(Error {
-        class,
+        kind,
         ..Error::rejected(code, message)
     })
 }

@@ -96,7 +96,7 @@ impl Session {
             let [current, oid]: [Option<String>; 2] = row.try_into().unwrap_or_default();
             if name.database.is_some() && name.database != current {
                 let current = current.unwrap_or_default();
-                return Err(Error::mistake(format!(
+                return Err(Error::config(format!(
                     "{name} is not in the URL's database, {current}"
                 )));
             }
@@ -126,7 +126,7 @@ impl Session {
             }
         }
         if rows.is_empty() {
-            return Err(Error::mistake("it returns no columns"));
+            return Err(Error::config("it returns no columns"));
         }
         let sql = about_columns(&format!("VALUES {}", rows.join(", ")));
         let facts = self.ask(&sql).await?.next().flatten();

@@ -11,11 +11,11 @@ mod shape;
 use std::time::Duration;
 
 use bytes::{BufMut, BytesMut};
-use sinkc_runtime::capture::{Capture, Log, Mark, Tap};
+use sinkc_runtime::cdc::{Capture, ChangeCollector, ChangeSource, Mark};
 use sinkc_runtime::checkpoint::record::LogPosition;
 use sinkc_runtime::checks::logs::lost;
 use sinkc_runtime::connector::{Connection, Purpose};
-use sinkc_runtime::link::{Link, back_off};
+use sinkc_runtime::link::{ManagedConnection, back_off};
 use sinkc_runtime::schema::TableName;
 use sinkc_runtime::sql::Syntax;
 use sinkc_runtime::{Error, Result, async_trait};
@@ -41,7 +41,7 @@ const SETTINGS: [(&str, &str); 6] = [
 
 pub struct Slot {
     capture: Capture,
-    link: Link,
+    link: ManagedConnection,
     name: String,
     publication: String,
     /// The cluster's system identifier.
@@ -84,7 +84,7 @@ fn acknowledge(flushed: u64, out: &mut BytesMut) {
 impl Slot {
     pub fn new(capture: Capture) -> Self {
         Self {
-            link: Link::to(&capture.remote),
+            link: ManagedConnection::to(&capture.remote),
             capture,
             name: String::new(),
             publication: String::new(),
@@ -191,7 +191,7 @@ impl Slot {
 }
 
 #[async_trait]
-impl Log for Slot {
+impl ChangeSource for Slot {
     async fn check(&mut self) -> Result<()> {
         self.server = self.check_server().await?;
         self.check_tables().await
@@ -210,7 +210,7 @@ impl Log for Slot {
         let state = "CASE WHEN plugin <> 'pgoutput' OR database <> current_database() THEN 'foreign' \
                      ELSE coalesce(wal_status, 'lost') END";
         match (self.fact(state).await?.as_str(), stored) {
-            ("foreign", _) => Err(Error::mistake(format!(
+            ("foreign", _) => Err(Error::config(format!(
                 "the slot {name} is another database's, or another plugin's"
             ))),
             ("" | "lost", Some(_)) => {
@@ -292,24 +292,28 @@ impl Log for Slot {
         Ok(shape.layout())
     }
 
-    async fn follow(&mut self, tap: &mut Tap, until: Option<&LogPosition>) -> Result<()> {
+    async fn follow(
+        &mut self,
+        collector: &mut ChangeCollector,
+        until: Option<&LogPosition>,
+    ) -> Result<()> {
         let mut wire = self.wire().await?;
         // The URL may lead to another server by now.
         self.history
-            .read_timeline(&mut wire, Some(tap.position()))
+            .read_timeline(&mut wire, Some(collector.position()))
             .await?;
-        tap.reach(|position| position.history = Some(self.history.text()));
+        collector.reach(|position| position.history = Some(self.history.text()));
         wire.query(&format!(
             "START_REPLICATION SLOT {} LOGICAL {} (proto_version '1', publication_names '{}')",
             SYNTAX.name(&self.name),
-            lsn(tap.position().offset),
+            lsn(collector.position().offset),
             SYNTAX.name(&self.publication).replace('\'', "''")
         ))
         .await?;
         let (mut reader, mut writer) = (wire.reader, wire.writer);
         reader.0.patience = Some(2 * self.capture.remote.endpoint.patience);
         let (stop, mut stopped) = oneshot::channel();
-        let (mut stored, id) = (tap.stored(), self.capture.id.clone());
+        let (mut stored, id) = (collector.stored(), self.capture.id.clone());
         // A task of its own, so that the server hears from the job while the sink is slow.
         let acknowledging = tokio::spawn(async move {
             let mut is_last = false;
@@ -325,7 +329,7 @@ impl Log for Slot {
             }
             Ok(())
         });
-        Decoder::new(self, tap, until)
+        Decoder::new(self, collector, until)
             .await?
             .run(&mut reader)
             .await?;

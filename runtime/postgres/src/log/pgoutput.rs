@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
 use bytes::Buf;
-use sinkc_runtime::capture::{Alteration, Tap};
+use sinkc_runtime::cdc::{Alteration, ChangeCollector};
 use sinkc_runtime::checkpoint::record::LogPosition;
 use sinkc_runtime::checks::logs::{loses_key, lost};
 use sinkc_runtime::plan::SourceColumn;
@@ -38,7 +38,7 @@ struct Relation {
 
 pub struct Decoder<'a> {
     slot: &'a mut Slot,
-    tap: &'a mut Tap,
+    collector: &'a mut ChangeCollector,
     until: Option<u64>,
     /// By oid.
     tables: HashMap<u32, (usize, Relation)>,
@@ -117,13 +117,13 @@ pub fn read_images(message: &[u8], images: &mut [Vec<Value>; 2]) -> Result<[bool
 impl<'a> Decoder<'a> {
     pub async fn new(
         slot: &'a mut Slot,
-        tap: &'a mut Tap,
+        collector: &'a mut ChangeCollector,
         until: Option<&LogPosition>,
     ) -> Result<Self> {
         let mut tables = HashMap::new();
-        for table in (0..slot.capture.tables.len()).filter(|table| tap.wants(*table)) {
+        for table in (0..slot.capture.tables.len()).filter(|table| collector.wants(*table)) {
             tables.insert(
-                Shape::from_layout(tap.layout(table))?.oid,
+                Shape::from_layout(collector.layout(table))?.oid,
                 (table, Relation::default()),
             );
         }
@@ -140,14 +140,14 @@ impl<'a> Decoder<'a> {
             images: Default::default(),
             transaction: 0,
             slot,
-            tap,
+            collector,
             tables,
         })
     }
 
     pub async fn run(mut self, reader: &mut Reader) -> Result<()> {
         let (mut looked, mut seen) = (Instant::now(), 0);
-        while let Some((tag, message)) = self.tap.next(reader.message()).await? {
+        while let Some((tag, message)) = self.collector.next(reader.message()).await? {
             let offset = match (tag, message.split_first()) {
                 (b'd', Some((b'w', data))) => {
                     self.apply(data.get(24..).unwrap_or_default()).await?
@@ -165,14 +165,14 @@ impl<'a> Decoder<'a> {
                 (b'd' | b'N' | b'S', _) => None,
                 _ => {
                     return Err(Error::new(
-                        sinkc_runtime::error::Class::Disconnected,
+                        sinkc_runtime::error::ErrorKind::Disconnected,
                         "the server ended the stream",
                     ));
                 }
             };
             let Some(offset) = offset else { continue };
             let reached = self.until.map_or(offset, |until| until.min(offset));
-            self.tap.reach(|position| {
+            self.collector.reach(|position| {
                 if position.skip == 0 {
                     position.offset = position.offset.max(reached);
                 }
@@ -200,8 +200,8 @@ impl<'a> Decoder<'a> {
                     return Ok(Some(commit));
                 }
                 let micros = message.try_get_u64().map_err(damaged)?;
-                self.tap.date(
-                    Duration::from_secs(86_400 * crate::read::EPOCH.unsigned_abs())
+                self.collector.date(
+                    Duration::from_secs(86_400 * crate::decode::EPOCH.unsigned_abs())
                         + Duration::from_micros(micros),
                 );
                 self.transaction = message.try_get_u32().map_err(damaged)?;
@@ -209,13 +209,13 @@ impl<'a> Decoder<'a> {
             }
             b'C' => {
                 self.changes = None;
-                self.tap.settle().await?;
+                self.collector.settle().await?;
                 let end = message
                     .get(9..)
                     .unwrap_or_default()
                     .try_get_u64()
                     .map_err(damaged)?;
-                self.tap
+                self.collector
                     .reach(|position| (position.offset, position.skip) = (end, 0));
                 return Ok(Some(end));
             }
@@ -224,7 +224,7 @@ impl<'a> Decoder<'a> {
                 let number = self.changes.ok_or_else(|| damaged(()))?;
                 self.changes = Some(number + 1);
                 match kind {
-                    _ if number < self.tap.position().skip => {}
+                    _ if number < self.collector.position().skip => {}
                     b'T' => self.truncate(message).await?,
                     _ => self.change(kind, message, number).await?,
                 }
@@ -270,12 +270,13 @@ impl<'a> Decoder<'a> {
         let known = oids.filter_map(|oid| self.tables.get(&u32::from_be_bytes(*oid)));
         let tables = Vec::from_iter(known.map(|entry| entry.0));
         for &table in &tables {
-            let stored = Shape::from_layout(self.tap.layout(table))?;
+            let stored = Shape::from_layout(self.collector.layout(table))?;
             if stored.exists() {
-                self.tap.set_layout(table, stored.truncated().layout());
+                self.collector
+                    .set_layout(table, stored.truncated().layout());
             }
         }
-        self.tap.truncate(&tables).await
+        self.collector.truncate(&tables).await
     }
 
     /// `number`: the changes before it in its transaction.
@@ -320,7 +321,7 @@ impl<'a> Decoder<'a> {
                 .any(|at| new.get(*at) == Some(&Value::Unchanged))
         });
         if lacks_values && (old.is_some() || self.slot.capture.tables[*table].is_filtered) {
-            self.tap.moves_without_values(*table).await?;
+            self.collector.moves_without_values(*table).await?;
         }
         let ops = match kind {
             b'I' => [Op::Insert; 2],
@@ -336,7 +337,7 @@ impl<'a> Decoder<'a> {
         };
         let (captured, batch) = (
             &self.slot.capture.tables[*table],
-            self.tap.rows(*table).await?,
+            self.collector.rows(*table).await?,
         );
         for (values, op) in [old, new].iter().zip(ops) {
             let Some(values) = values else { continue };
@@ -357,8 +358,8 @@ impl<'a> Decoder<'a> {
     /// Tells the tap if the table, which has these fields here in the log, has changed.
     async fn compare(&mut self, table: usize, fields: &[Field]) -> Result<()> {
         let (stored, follows) = (
-            Shape::from_layout(self.tap.layout(table))?,
-            self.tap.follows_schema(),
+            Shape::from_layout(self.collector.layout(table))?,
+            self.collector.follows_schema(),
         );
         let compiled = self.slot.capture.tables[table].schema.clone();
         let mut connection = self.slot.connection().await?;
@@ -379,11 +380,11 @@ impl<'a> Decoder<'a> {
         if now.defers(|own| {
             own == key || compiled.primary_key.is_empty() && own == unique_key(&compiled)
         }) {
-            self.tap.defer_key(table);
+            self.collector.defer_key(table);
         }
         if !is_as_stored || has_other_key {
             let alteration = stored.alteration(fields, &compiled, (&live, &now.table), follows);
-            self.tap.alter(table, alteration).await?;
+            self.collector.alter(table, alteration).await?;
         }
         self.slot.link.put(connection);
         Ok(())
@@ -399,10 +400,10 @@ impl<'a> Decoder<'a> {
         };
         self.slot.await_commit(self.transaction).await?;
         self.compare(table, &fields).await?;
-        if self.tap.is_ending() {
+        if self.collector.is_ending() {
             // The rest of this transaction is for the next binary.
-            self.tap.settle().await?;
-            self.tap.reach(|position| position.skip = number);
+            self.collector.settle().await?;
+            self.collector.reach(|position| position.skip = number);
             return Ok(());
         }
         let place = |name: &String| fields.iter().position(|field| field.0 == *name);
@@ -417,13 +418,13 @@ impl<'a> Decoder<'a> {
     /// Some changes of a schema alter values, and show nowhere in the log. False if it found one.
     async fn look_at_catalog(&mut self) -> Result<bool> {
         self.slot
-            .read_publication(History::of(self.tap.position()).as_ref())
+            .read_publication(History::of(self.collector.position()).as_ref())
             .await?;
         for (table, live) in self.slot.shapes().await?.into_iter().enumerate() {
-            if !self.tap.wants(table) || self.tap.layout(table).is_empty() {
+            if !self.collector.wants(table) || self.collector.layout(table).is_empty() {
                 continue;
             }
-            let stored = Shape::from_layout(self.tap.layout(table))?;
+            let stored = Shape::from_layout(self.collector.layout(table))?;
             if live.exists() && stored.is_rewritten(&live, &self.slot.capture.tables[table].schema)
             {
                 self.copy_again(table, &live).await?;
@@ -432,17 +433,18 @@ impl<'a> Decoder<'a> {
                     self.slot.foresee().await?;
                 }
             } else if stored.is_like(&live) {
-                self.tap.set_layout(table, live.layout());
+                self.collector.set_layout(table, live.layout());
                 // An older shape would now look like a change.
                 if let Some((_, shapes)) = &mut self.slot.foreseen {
                     shapes[table] = live;
                 }
-            } else if (self.tap.follows_schema() || !live.exists()) && self.slot.foreseen.is_none()
+            } else if (self.collector.follows_schema() || !live.exists())
+                && self.slot.foreseen.is_none()
             {
                 self.slot.foresee().await?;
             }
         }
-        Ok(!self.tap.is_ending())
+        Ok(!self.collector.is_ending())
     }
 
     async fn copy_again(&mut self, table: usize, live: &Shape) -> Result<()> {
@@ -451,18 +453,18 @@ impl<'a> Decoder<'a> {
             is_opaque: true,
             ..Alteration::default()
         };
-        self.tap.alter(table, alteration).await.map(drop)
+        self.collector.alter(table, alteration).await.map(drop)
     }
 
     /// Follows the changes of schema that no row has come to show.
     async fn adopt(&mut self, shapes: Vec<Shape>) -> Result<()> {
         for (table, shape) in shapes.iter().enumerate() {
-            let stored = Shape::from_layout(self.tap.layout(table))?;
-            if !self.tap.wants(table) || self.tap.is_ending() {
+            let stored = Shape::from_layout(self.collector.layout(table))?;
+            if !self.collector.wants(table) || self.collector.is_ending() {
                 continue;
             }
             if !shape.exists() {
-                self.tap
+                self.collector
                     .alter(
                         table,
                         Alteration {
@@ -473,7 +475,9 @@ impl<'a> Decoder<'a> {
                     .await?;
             } else if stored.may_have_been_unlogged(shape) {
                 self.copy_again(table, shape).await?;
-            } else if self.tap.follows_schema() && stored.oid == shape.oid && !stored.is_like(shape)
+            } else if self.collector.follows_schema()
+                && stored.oid == shape.oid
+                && !stored.is_like(shape)
             {
                 self.compare(table, &shape.fields()).await?;
             }

@@ -56,7 +56,7 @@ impl Slot {
             }
             "t" => {}
             _ => {
-                return Err(Error::mistake(format!(
+                return Err(Error::config(format!(
                     "the publication {name} leaves out some kinds of change"
                 )));
             }
@@ -109,10 +109,10 @@ impl Slot {
             // Adding it would send its rows to the publication's other subscribers too.
             "lacks" => {
                 let (name, quoted) = (SYNTAX.name(publication), SYNTAX.table(table));
-                let error = Error::mistake(format!("the publication {publication} lacks {table}"));
+                let error = Error::config(format!("the publication {publication} lacks {table}"));
                 Err(error.advise(format_args!("ALTER PUBLICATION {name} ADD TABLE {quoted}")))
             }
-            fault => Err(Error::mistake(format!(
+            fault => Err(Error::config(format!(
                 "the publication {publication} {fault} {table}, so changes would be missed"
             ))),
         }

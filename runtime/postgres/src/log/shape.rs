@@ -2,7 +2,7 @@
 //! renamed column from a new one, and whether values were rewritten.
 
 use serde::{Deserialize, Serialize};
-use sinkc_runtime::capture::Alteration;
+use sinkc_runtime::cdc::Alteration;
 use sinkc_runtime::connector::Connection;
 use sinkc_runtime::schema::{ColumnDefault, Table, TableName};
 use sinkc_runtime::sql::Syntax;

@@ -32,7 +32,7 @@ impl Login<'_> {
 
     async fn open_with(&self, host: &str, port: u16, tls: Need) -> Result<Wire> {
         let get = |name| self.url.properties.get(name);
-        let user = get("user").ok_or_else(|| Error::mistake("`user` is not set"))?;
+        let user = get("user").ok_or_else(|| Error::config("`user` is not set"))?;
         let (socket, fingerprint) = self.secure(host, port, tls).await?;
         let given = [
             ("user", Some(user)),
@@ -46,7 +46,7 @@ impl Login<'_> {
             .filter_map(|(name, value)| Some((name, value?)))
             .chain(self.settings.iter().copied());
         let mut wire = Wire::over(socket);
-        frontend::startup_message(given, &mut wire.writer.queue).map_err(Error::mistake)?;
+        frontend::startup_message(given, &mut wire.writer.queue).map_err(Error::config)?;
         self.prove(&mut wire, user, fingerprint).await?;
         loop {
             match wire.reader.message().await? {
@@ -101,13 +101,13 @@ impl Login<'_> {
                 (Some(3), None) => {
                     let password = password()?;
                     frontend::password_message(password, &mut writer.queue)
-                        .map_err(Error::mistake)?;
+                        .map_err(Error::config)?;
                 }
                 (Some(5), None) => {
                     let salt = body.first_chunk().copied().unwrap_or_default();
                     let hash = md5_hash(user.as_bytes(), password()?, salt);
                     frontend::password_message(hash.as_bytes(), &mut writer.queue)
-                        .map_err(Error::mistake)?;
+                        .map_err(Error::config)?;
                 }
                 (Some(10), None) if binds || is_offered(sasl::SCRAM_SHA_256) => {
                     let (name, binding) = match fingerprint.take() {
@@ -123,12 +123,12 @@ impl Login<'_> {
                         .insert(ScramSha256::new(password()?, binding))
                         .message();
                     frontend::sasl_initial_response(name, first, &mut writer.queue)
-                        .map_err(Error::mistake)?;
+                        .map_err(Error::config)?;
                 }
                 (Some(11), Some(scram)) => {
                     scram.update(body).map_err(broken)?;
                     frontend::sasl_response(scram.message(), &mut writer.queue)
-                        .map_err(Error::mistake)?;
+                        .map_err(Error::config)?;
                 }
                 (Some(12), Some(scram)) => {
                     scram.finish(body).map_err(broken)?;

@@ -146,7 +146,7 @@ impl Wire {
     /// `None` once all is answered.
     pub async fn next(&mut self) -> Result<Option<Message<'_>>> {
         match self.turn.next(&mut self.reader).await? {
-            Some((b'G', _)) => Err(Error::mistake("COPY FROM STDIN has no rows to read")),
+            Some((b'G', _)) => Err(Error::config("COPY FROM STDIN has no rows to read")),
             message => Ok(message),
         }
     }

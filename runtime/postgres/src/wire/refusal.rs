@@ -1,7 +1,7 @@
 //! The server's error messages as errors.
 
 use sinkc_runtime::Error;
-use sinkc_runtime::error::Class;
+use sinkc_runtime::error::ErrorKind;
 
 pub fn error(body: &[u8]) -> Error {
     let field = |tag: u8| {
@@ -22,13 +22,13 @@ pub fn error(body: &[u8]) -> Error {
     let severity = field(b'V').or(field(b'S'));
     let is_fatal = matches!(severity.as_deref(), Some("FATAL" | "PANIC"));
     let code = field(b'C').unwrap_or_default();
-    let class = match code.get(..2) {
-        _ if code == "3D000" => Class::NoDatabase,
-        Some("08" | "25" | "53" | "57") if is_fatal => Class::Disconnected,
-        _ => Class::Rejected,
+    let kind = match code.get(..2) {
+        _ if code == "3D000" => ErrorKind::NoDatabase,
+        Some("08" | "25" | "53" | "57") if is_fatal => ErrorKind::Disconnected,
+        _ => ErrorKind::Rejected,
     };
     Error {
-        class,
+        kind,
         ..Error::rejected(code, message)
     }
 }

@@ -24,13 +24,13 @@ macro_rules! encoder {
         pub fn $name(value: Value<'_>, out: &mut Vec<u8>) -> Result<(), Unfit> {
             use $connector::write;
             match value {
-                Value::Bool(own) => write::bool(own, out),
-                Value::Int(own) => write::i64(own, out),
-                Value::Decimal(own) => write::decimal(own, out),
-                Value::Instant(own) => write::instant(own, out),
-                Value::Uuid(own) => write::uuid(own, out),
-                Value::Json(own) => write::jsonb(own, out),
-                Value::Array(own) => write::array(own, out),
+                Value::Bool(own) => encode::bool(own, out),
+                Value::Int(own) => encode::i64(own, out),
+                Value::Decimal(own) => encode::decimal(own, out),
+                Value::Instant(own) => encode::instant(own, out),
+                Value::Uuid(own) => encode::uuid(own, out),
+                Value::Json(own) => encode::jsonb(own, out),
+                Value::Array(own) => encode::array(own, out),
             }
         }
     };
@@ -39,15 +39,15 @@ encoder!(for_mysql, sinkc_mysql);
 encoder!(for_postgres, sinkc_postgres);
 
 fn from_postgres<'a>(ty: &Type, cell: &'a [u8]) -> Result<Value<'a>, Unfit> {
-    use sinkc_postgres::read;
+    use sinkc_postgres::decode;
     Ok(match ty {
-        Type::Bool => Value::Bool(read::bool(cell)?),
-        Type::Int { bits: 64, .. } => Value::Int(read::i64(cell)?),
-        Type::Decimal(_) => Value::Decimal(read::decimal(cell)?),
-        Type::Instant { .. } => Value::Instant(read::instant(cell)?),
-        Type::Uuid => Value::Uuid(read::uuid(cell)?),
-        Type::Json { .. } => Value::Json(read::jsonb(cell)?),
-        Type::Array(_) => Value::Array(read::text_array(cell)?),
+        Type::Bool => Value::Bool(decode::bool(cell)?),
+        Type::Int { bits: 64, .. } => Value::Int(decode::i64(cell)?),
+        Type::Decimal(_) => Value::Decimal(decode::decimal(cell)?),
+        Type::Instant { .. } => Value::Instant(decode::instant(cell)?),
+        Type::Uuid => Value::Uuid(decode::uuid(cell)?),
+        Type::Json { .. } => Value::Json(decode::jsonb(cell)?),
+        Type::Array(_) => Value::Array(decode::text_array(cell)?),
         other => return Err(Unfit::new(format_args!("{other:?} is not measured"))),
     })
 }

@@ -9,7 +9,7 @@ use std::time::Instant;
 
 use sinkc_runtime::Program;
 use sinkc_runtime::rows::{Batch, Op, Record};
-use sinkc_runtime::value::text::read;
+use sinkc_runtime::value::text::decode;
 
 /// As in a job.
 const CHUNK_ROWS: usize = 1000;
@@ -23,10 +23,10 @@ fn sample() -> Batch {
         let row = archive::orders::Orders {
             id: Some(1_000_000 + n as i64),
             reference: Some((n as u128).wrapping_mul(u128::MAX / 7919).to_be_bytes()),
-            placed_at: Some(read::timestamp(placed_at.as_bytes()).unwrap()),
-            total: Some(read::decimal(total.as_bytes()).unwrap()),
+            placed_at: Some(decode::timestamp(placed_at.as_bytes()).unwrap()),
+            total: Some(decode::decimal(total.as_bytes()).unwrap()),
             is_paid: Some(n % 7 == 0),
-            tags: (n % 5 != 0).then(|| read::text_array(b"{gift,express}").unwrap()),
+            tags: (n % 5 != 0).then(|| decode::text_array(b"{gift,express}").unwrap()),
             address: Some(&address),
         };
         row.encode(Op::Insert, &mut chunk, &[]).unwrap();

@@ -19,7 +19,7 @@ use crate::connector::Connection;
 use crate::database::lists;
 use crate::plan::UNFIT;
 use crate::rows::{Batch, Op, Row};
-use crate::sink::{Destination, Feed, Method, Target};
+use crate::sink::{Method, SinkDatabase, SinkTable, TableMapping};
 use crate::{Error, Result, spill};
 
 /// The code of its errors.
@@ -44,7 +44,7 @@ pub struct KeyCheck {
 
 /// What a run sees of the rows that feed a table.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Sight {
+pub enum Coverage {
     All,
     /// Other shards send the others.
     Shard,
@@ -53,15 +53,18 @@ pub enum Sight {
 }
 
 /// Gives each target the check that its key needs.
-pub fn plan(destinations: &mut [Destination], sight: impl Fn(&Feed) -> Sight) -> Result<()> {
-    let mut tables = BTreeMap::<_, Vec<&mut Target>>::new();
-    for Destination {
+pub fn plan(
+    sinks: &mut [SinkDatabase],
+    coverage: impl Fn(&TableMapping) -> Coverage,
+) -> Result<()> {
+    let mut tables = BTreeMap::<_, Vec<&mut SinkTable>>::new();
+    for SinkDatabase {
         identity, targets, ..
-    } in destinations
+    } in sinks
     {
         for target in targets.iter_mut().filter(|own| own.read_back.is_some()) {
             tables
-                .entry((identity.clone(), target.feed.name.clone()))
+                .entry((identity.clone(), target.mapping.name.clone()))
                 .or_default()
                 .push(target);
         }
@@ -71,7 +74,7 @@ pub fn plan(destinations: &mut [Destination], sight: impl Fn(&Feed) -> Sight) ->
             targets
                 .iter()
                 .take(4)
-                .map(|own| own.feed.upstream.to_string()),
+                .map(|own| own.mapping.upstream.to_string()),
         );
         let more = if targets.len() > feeders.len() {
             " and others"
@@ -82,14 +85,14 @@ pub fn plan(destinations: &mut [Destination], sight: impl Fn(&Feed) -> Sight) ->
             doubt: (targets.len() > 1)
                 .then(|| format!("the table is fed by {}{more}", feeders.join(" and "))),
             is_fresh: targets.iter().any(|own| own.is_fresh),
-            is_mirror: targets.iter().any(|own| own.feed.stage.is_whole),
+            is_mirror: targets.iter().any(|own| own.mapping.cdc.is_whole),
             is_catching_up: targets
                 .iter()
-                .any(|own| own.feed.stage.takes_changes && !own.feed.stage.is_whole),
+                .any(|own| own.mapping.cdc.takes_changes && !own.mapping.cdc.is_whole),
             seen: Arc::default(),
         };
         for target in &mut targets {
-            let check = table.check_for(target, sight(&target.feed));
+            let check = table.check_for(target, coverage(&target.mapping));
             let check = check.map_err(|error| error.within(target.label()))?;
             target.check_keys_by(check);
         }
@@ -109,20 +112,21 @@ struct SharedTable {
 }
 
 impl SharedTable {
-    fn check_for(&self, target: &Target, sight: Sight) -> Result<Option<KeyCheck>> {
-        let (feed, is_explicit) = (&target.feed, target.feed.plan.key_is_explicit);
+    fn check_for(&self, target: &SinkTable, coverage: Coverage) -> Result<Option<KeyCheck>> {
+        let (mapping, is_explicit) = (&target.mapping, target.mapping.plan.key_is_explicit);
         // Made-up changes and a program's own rows replace each other by design.
-        let repeats_are_meant = is_explicit || feed.source.reads_changes() || feed.is_random();
+        let repeats_are_meant =
+            is_explicit || mapping.source.reads_changes() || mapping.is_random();
         let repeats = self
             .doubt
             .clone()
-            .or(proof::doubt_of_feed(feed))
+            .or(proof::doubt_of_mapping(mapping))
             .filter(|_| !repeats_are_meant);
         let coarse = target
             .coarse_key
             .clone()
-            .filter(|_| !feed.source.reads_changes());
-        let is_appended = target.method == Method::Load && !feed.source.has_changes();
+            .filter(|_| !mapping.source.reads_changes());
+        let is_appended = target.method == Method::Load && !mapping.source.has_changes();
         let Some(doubt) = repeats
             .clone()
             .or(coarse)
@@ -130,27 +134,27 @@ impl SharedTable {
         else {
             return Ok(None);
         };
-        if sight == Sight::Increment && repeats.is_some() {
-            return Err(Error::mistake(format!(
+        if coverage == Coverage::Increment && repeats.is_some() {
+            return Err(Error::config(format!(
                 "{doubt}, so two rows may have one key, which a run that reads only the new rows \
                  cannot see. Name its columns in `primary_keys` if the last row with a key is to win"
             )));
         }
         let has_only_own_rows = self.is_mirror
             || self.is_fresh && target.enforces_key
-            || sight == Sight::Shard && repeats.is_some();
+            || coverage == Coverage::Shard && repeats.is_some();
         let inserts_are_new =
             is_appended || has_only_own_rows && !self.is_catching_up && !repeats_are_meant;
-        let sees_all = sight == Sight::All && !feed.stage.is_whole;
-        let is_key = |column: &&NarrowColumn| feed.plan.key.contains(&column.at);
+        let sees_all = coverage == Coverage::All && !mapping.cdc.is_whole;
+        let is_key = |column: &&NarrowColumn| mapping.plan.key.contains(&column.at);
         Ok(Some(KeyCheck {
             doubt,
             inserts_are_new,
             sees_all,
-            seen: (!feed.stage.is_whole && !inserts_are_new).then(|| Arc::clone(&self.seen)),
+            seen: (!mapping.cdc.is_whole && !inserts_are_new).then(|| Arc::clone(&self.seen)),
             is_explicit: repeats_are_meant,
             rounded: target.rounded.iter().filter(is_key).cloned().collect(),
-            stops_job: feed.source.captured().is_some(),
+            stops_job: mapping.source.captured().is_some(),
         }))
     }
 }
@@ -171,7 +175,7 @@ impl KeyCheck {
     }
 
     /// Notes the row's key, and fails if an earlier row has the same in the target.
-    pub fn note(&self, target: &Target, row: Row<'_>) -> Result<()> {
+    pub fn note(&self, target: &SinkTable, row: Row<'_>) -> Result<()> {
         let (Some(read_back), Some(mut seen)) = (&target.read_back, self.seen()) else {
             return Ok(());
         };
@@ -181,7 +185,7 @@ impl KeyCheck {
             return Ok(());
         }
         let key = read_back.describe_key(&sent);
-        let label = format!("{key} from {}", target.feed.upstream);
+        let label = format!("{key} from {}", target.mapping.upstream);
         if self.is_explicit
             && seen
                 .add(("sent", &sent), "")
@@ -199,7 +203,7 @@ impl KeyCheck {
     }
 
     /// What the table may make of a key.
-    fn outcomes(&self, target: &Target, sent: &Texts) -> Vec<Texts> {
+    fn outcomes(&self, target: &SinkTable, sent: &Texts) -> Vec<Texts> {
         let outcome = |way: usize| {
             let column = |(at, text): (&usize, &Option<String>)| {
                 let limits = self
@@ -215,7 +219,14 @@ impl KeyCheck {
                     &limits.fold(text.clone()?, round),
                 ))
             };
-            target.feed.plan.key.iter().zip(sent).map(column).collect()
+            target
+                .mapping
+                .plan
+                .key
+                .iter()
+                .zip(sent)
+                .map(column)
+                .collect()
         };
         (0..=usize::from(!self.rounded.is_empty()))
             .map(outcome)
@@ -225,7 +236,7 @@ impl KeyCheck {
     /// Before the rows are written, fails if one would replace a stored row that is another's.
     pub async fn look_ahead(
         &self,
-        target: &Target,
+        target: &SinkTable,
         connection: &mut dyn Connection,
         rows: &Batch,
     ) -> Result<()> {
@@ -242,13 +253,13 @@ impl KeyCheck {
     }
 
     /// Whether an upsert's key may be stored under another spelling.
-    pub fn reads_back(&self, target: &Target) -> bool {
+    pub fn reads_back(&self, target: &SinkTable) -> bool {
         target.merges_texts && !(self.inserts_are_new && target.enforces_key)
     }
 
     pub async fn find_rival(
         &self,
-        target: &Target,
+        target: &SinkTable,
         read_back: &ReadBack,
         connection: &mut dyn Connection,
         rows: &Batch,
@@ -281,14 +292,14 @@ impl KeyCheck {
         lists(COLLISION, error)
     }
 
-    fn collision(&self, target: &Target, own: &str, rival: &str) -> Error {
+    fn collision(&self, target: &SinkTable, own: &str, rival: &str) -> Error {
         let remedy = match target.coarse_key {
             Some(_) => "Give the table a key that tells them apart",
             None => {
                 "Add a column that tells them apart to the key, or name its columns in `primary_keys` if the last is to win"
             }
         };
-        let (upstream, doubt) = (&target.feed.upstream, &self.doubt);
+        let (upstream, doubt) = (&target.mapping.upstream, &self.doubt);
         let message =
             format!("{own} from {upstream} and {rival} would be one row, since {doubt}. {remedy}");
         let code = if self.stops_job {

@@ -5,7 +5,7 @@ use crate::connector::Description;
 use crate::link::Remote;
 use crate::plan::{SourceColumn, TablePlan};
 use crate::schema::{Column, Type};
-use crate::sink::Feed;
+use crate::sink::TableMapping;
 
 /// Why the source may have two rows with a key that was compiled as its own. `found` is the table
 /// as it is now.
@@ -29,11 +29,11 @@ pub fn doubt_of_source(
 }
 
 /// Why two of the feed's own rows may have one key.
-pub(super) fn doubt_of_feed(feed: &Feed) -> Option<String> {
-    let reason = feed
+pub(super) fn doubt_of_mapping(mapping: &TableMapping) -> Option<String> {
+    let reason = mapping
         .key_doubt
         .unwrap_or("a query, a file, a union or a transform gives the key");
-    (!feed.plan.key_is_unique).then(|| reason.to_owned())
+    (!mapping.plan.key_is_unique).then(|| reason.to_owned())
 }
 
 /// Whether the column takes different texts of the source, such as `a` and `A`, for one.

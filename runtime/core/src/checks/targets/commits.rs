@@ -4,12 +4,12 @@
 use crate::connector::Connection;
 use crate::plan::{Commits, Plan};
 use crate::schema::TableName;
-use crate::sink::{DataMode, Destination, Method, Role, Target};
+use crate::sink::{CommitMode, DataMode, Method, SinkDatabase, SinkTable};
 use crate::{Error, Result};
 
 /// Whether the target has a row twice if it is sent twice.
-fn appends(target: &Target) -> bool {
-    !target.feed.source.reads_changes()
+fn appends(target: &SinkTable) -> bool {
+    !target.mapping.source.reads_changes()
         && match target.method {
             Method::Query => true,
             Method::Load => !target.has_key_index,
@@ -19,12 +19,12 @@ fn appends(target: &Target) -> bool {
 
 /// A table without transactions keeps the rows of a failed run, which cannot be told from others.
 pub async fn check_rerun(
-    destination: &Destination,
-    target: &Target,
+    sink: &SinkDatabase,
+    target: &SinkTable,
     table: &TableName,
     connection: &mut dyn Connection,
 ) -> Result<()> {
-    let Destination { jdbc, options, .. } = destination;
+    let SinkDatabase { jdbc, options, .. } = sink;
     if !appends(target) || options.is_at_least_once || options.data_mode == DataMode::Custom {
         return Ok(());
     }
@@ -43,15 +43,15 @@ pub async fn check_rerun(
 }
 
 /// Has such a sink commit only with a checkpoint, or else once, after its last row.
-pub fn hold_back(destination: &mut Destination, plan: &Plan) -> Result<()> {
-    let Destination {
+pub fn hold_back(sink: &mut SinkDatabase, plan: &Plan) -> Result<()> {
+    let SinkDatabase {
         options, targets, ..
-    } = destination;
-    let is_stored = destination.fence.is_some();
+    } = sink;
+    let is_stored = sink.fence.is_some();
     let starts_anew = options.discards_rows() || options.data_mode == DataMode::ErrorIfRows;
     let is_endless = plan.streams && !plan.follows_log();
-    let has_transactions = destination.jdbc.database.commits != Commits::EachStatement;
-    if destination.role != Role::Plain
+    let has_transactions = sink.jdbc.database.commits != Commits::EachStatement;
+    if sink.commit_mode != CommitMode::Direct
         || starts_anew && !is_stored
         || is_endless
         || !has_transactions
@@ -61,7 +61,7 @@ pub fn hold_back(destination: &mut Destination, plan: &Plan) -> Result<()> {
     let appended = targets.iter().find(|own| appends(own));
     let resumes = plan.follows_log() || is_stored && options.checkpoint_interval.is_some();
     if let Some(target) = appended.filter(|_| resumes && !options.is_at_least_once) {
-        return Err(Error::mistake(format!(
+        return Err(Error::config(format!(
             "a restart could double the rows of {}, which are not upserted, and are committed apart \
              from the checkpoint. Set is_exactly_once to true, or to false to accept that",
             target.label()

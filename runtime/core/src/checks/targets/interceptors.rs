@@ -4,7 +4,7 @@ use serde::Deserialize;
 
 use crate::connector::Description;
 use crate::plan::Mode;
-use crate::sink::{Destination, Feed, Triggers};
+use crate::sink::{SinkDatabase, TableMapping, Triggers};
 use crate::sql::has_word;
 use crate::{Error, Result};
 
@@ -38,21 +38,21 @@ impl Interceptor {
 /// Fails if something could change one of the feed's writes, and the job has not asked for that.
 /// `is_alone`: the sink writes to no other table here.
 pub fn check(
-    destination: &Destination,
-    feed: &Feed,
+    sink: &SinkDatabase,
+    mapping: &TableMapping,
     found: &Description,
     is_alone: bool,
 ) -> Result<()> {
-    let Destination { jdbc, options, .. } = destination;
-    let has_changes = feed.source.has_changes();
-    let (updates, deletes) = match &feed.query {
+    let SinkDatabase { jdbc, options, .. } = sink;
+    let has_changes = mapping.source.has_changes();
+    let (updates, deletes) = match &mapping.query {
         Some(query) => {
             let says = |words| has_word(&query.text(), jdbc.database.syntax.family, words);
             (says(&["update"]), says(&["delete", "replace"]))
         }
         None => {
-            let is_loaded = options.discards_rows() && feed.loads_plainly();
-            let upserts = !feed.plan.key.is_empty() && jdbc.mode == Mode::Upsert && !is_loaded;
+            let is_loaded = options.discards_rows() && mapping.loads_plainly();
+            let upserts = !mapping.plan.key.is_empty() && jdbc.mode == Mode::Upsert && !is_loaded;
             // A policy hides rows from a lookup as it does from a delete.
             let looks_up = upserts && jdbc.may_look_up;
             (

@@ -5,17 +5,17 @@ mod table;
 mod types;
 
 use sinkc_runtime::connector::Connector;
-use sinkc_runtime::database::{Driver, Home, Profile, Times};
+use sinkc_runtime::database::{Home, JdbcDriver, Profile, Times};
 use sinkc_runtime::plan::{Case, Codes, Commits, Database, Statements};
 use sinkc_runtime::schema::{Column, Type};
 use sinkc_runtime::sql::{Family, Syntax};
 
-use super::{Blueprint, Design, Dialect, strings};
+use super::{Design, Dialect, TableSpec, strings};
 pub use table::{Comments, Tables};
 pub use types::{Strings, Timed, Types};
 
 #[derive(Clone, Copy)]
-pub struct Product {
+pub struct DialectSpec {
     pub name: &'static str,
     pub evidence: &'static str,
     /// Without one, it is reached through its driver.
@@ -87,7 +87,7 @@ pub const JAR: Jar = Jar {
 };
 
 /// For a driver that has no dialect.
-pub const STANDARD: Product = Product {
+pub const STANDARD: DialectSpec = DialectSpec {
     name: "standard",
     evidence: "H2, HSQLDB and Derby",
     protocol: None,
@@ -116,10 +116,10 @@ pub const STANDARD: Product = Product {
     statements: statements::standard,
 };
 
-impl Product {
-    fn driver(&self) -> Driver {
+impl DialectSpec {
+    fn driver(&self) -> JdbcDriver {
         let jar = &self.jar;
-        Driver {
+        JdbcDriver {
             class: jar.class.to_string(),
             origin: jar
                 .artifact
@@ -144,7 +144,7 @@ fn map<T: FromIterator<(String, String)>>(pairs: &[(&str, &str)]) -> T {
         .collect()
 }
 
-impl Dialect for Product {
+impl Dialect for DialectSpec {
     fn name(&self) -> &'static str {
         self.name
     }
@@ -157,7 +157,7 @@ impl Dialect for Product {
         self.protocol.unwrap_or(&sinkc_jdbc::Jdbc)
     }
 
-    fn over_jdbc(&self) -> Option<Product> {
+    fn over_jdbc(&self) -> Option<DialectSpec> {
         Some(Self {
             protocol: None,
             ..*self
@@ -187,7 +187,7 @@ impl Dialect for Product {
             has_locks: false,
             session: strings(self.session),
             limit_lock_waits: self.limit_lock_waits.map(str::to_owned),
-            create_ledger: self.holds_checkpoints.then(|| self.ledger_table()),
+            create_checkpoint_table: self.holds_checkpoints.then(|| self.checkpoint_table()),
             profile: Some(Profile {
                 type_names: map(self.type_names),
                 home: match self.home {
@@ -217,7 +217,7 @@ impl Dialect for Product {
         }
     }
 
-    fn design(&self, blueprint: &mut Blueprint<'_>) -> Design {
-        self.table(blueprint)
+    fn design(&self, spec: &mut TableSpec<'_>) -> Design {
+        self.table(spec)
     }
 }

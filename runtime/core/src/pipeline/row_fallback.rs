@@ -1,15 +1,15 @@
 //! Takes a chunk one change at a time, if it has a bad row or cells that the log lacks.
 
-use super::lane::Route;
-use super::outlet::{CHUNK_BYTES, Outlet};
+use super::collector::{CHUNK_BYTES, RowCollector};
+use super::table_route::TargetRoute;
 use crate::rows::{Batch, Op, Row, RowError};
 use crate::shape::with_unchanged;
 use crate::sink::BadRow;
 use crate::{Error, Result};
 
-impl Outlet {
-    pub(super) async fn sift(&self) -> Result<()> {
-        let empty = || vec![Batch::default(); self.lane.routes.len()];
+impl RowCollector {
+    pub(super) async fn row_fallback(&self) -> Result<()> {
+        let empty = || vec![Batch::default(); self.table_route.routes.len()];
         let mut good = empty();
         for rows in self.chunk.changes() {
             let change = self.chunk.slice(rows);
@@ -56,10 +56,10 @@ impl Outlet {
 
     /// A bad row is set aside in every sink, or stops the job.
     pub(super) async fn refuse(&self, bad: BadRow) -> Result<()> {
-        for route in &self.lane.routes {
+        for route in &self.table_route.routes {
             match route {
-                Route::Writers { target, crew, .. } if crew.sets_aside(*target) => {
-                    crew.writers[0].set_aside(*target, bad.clone()).await?;
+                TargetRoute::Writers { target, pool, .. } if pool.sets_aside(*target) => {
+                    pool.writers[0].set_aside(*target, bad.clone()).await?;
                 }
                 _ => return Err(Error::failed(format!("{}, {}", bad.key, bad.reason))),
             }
@@ -70,7 +70,7 @@ impl Outlet {
     pub(super) fn bad_row(&self, row: Row<'_>, reason: &str) -> BadRow {
         let columns = &self.table().columns;
         let names: Vec<_> = columns.iter().map(|column| column.name.as_str()).collect();
-        let show = |at: usize, cell: &[u8]| match self.lane.connector {
+        let show = |at: usize, cell: &[u8]| match self.table_route.connector {
             _ if columns[at].is_withheld => "(withheld)".to_owned(),
             Some(connector) => connector.show_read(&columns[at].ty, cell),
             None => String::from_utf8_lossy(cell).into_owned(),

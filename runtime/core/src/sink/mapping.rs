@@ -5,7 +5,7 @@ use std::slice;
 
 use super::Upstream;
 use crate::Result;
-use crate::capture::stage::Stage;
+use crate::cdc::capture_state::CaptureState;
 use crate::connector::{Binding, Connection, Description};
 use crate::plan::{Database, JdbcPlan, Mode, Plan, SinkPlan, TablePlan, TargetPlan};
 use crate::schema::{Table, TableName, Type};
@@ -14,7 +14,7 @@ use crate::shape::Lineage;
 use crate::sql::{Family, Holes, Statement, written_table};
 
 /// One source table on its way into one target.
-pub struct Feed {
+pub struct TableMapping {
     /// The table's index in the plan, and its own among that table's targets.
     pub table: usize,
     pub place: usize,
@@ -29,19 +29,19 @@ pub struct Feed {
     pub error_table: Option<TableName>,
     /// Another feed may write to the same table.
     pub is_shared: bool,
-    pub stage: Stage,
+    pub cdc: CaptureState,
     /// Why the source does not keep the key unique that it was compiled with.
     pub key_doubt: Option<&'static str>,
 }
 
-impl Feed {
+impl TableMapping {
     /// The feeds of each sink. `names` has the name of each of the plan's tables.
     pub fn all(plan: &Plan, values: &Values, names: &[TableName]) -> Vec<Result<Vec<Self>>> {
         let of_sink = |(index, sink): (usize, &SinkPlan)| {
             let Some(jdbc) = &sink.jdbc else {
                 return Ok(Vec::new());
             };
-            let mut feeds = Vec::new();
+            let mut mappings = Vec::new();
             for (id, table) in plan.tables.iter().enumerate() {
                 let targets = table.targets.iter().enumerate();
                 for (place, target) in targets.filter(|(_, target)| target.sink == index) {
@@ -49,14 +49,14 @@ impl Feed {
                         name: &names[target.named_after.unwrap_or(id)],
                         plan: &table.seen_by(target),
                     };
-                    let feed = Self::new(values, &sink.id, jdbc, (id, place), upstream, target)?;
-                    feeds.push(Self {
+                    let mapping = Self::new(values, &sink.id, jdbc, (id, place), upstream, target)?;
+                    mappings.push(Self {
                         upstream: names[id].clone(),
-                        ..feed
+                        ..mapping
                     });
                 }
             }
-            Ok(feeds)
+            Ok(mappings)
         };
         let mut all: Vec<_> = plan.sinks.iter().enumerate().map(of_sink).collect();
         Self::mark_shared(all.iter_mut().flatten().flatten());
@@ -88,7 +88,7 @@ impl Feed {
                 .filled("custom_sql")
                 .map(|sql| upstream.expand(sql)),
             is_shared: false,
-            stage: Stage::default(),
+            cdc: CaptureState::default(),
             key_doubt: None,
         })
     }
@@ -139,29 +139,29 @@ impl Feed {
     /// Whether, in a table that starts empty, none of its rows can meet another with the same key.
     pub fn loads_plainly(&self) -> bool {
         let has_no_repeats = self.plan.key.is_empty() || self.plan.key_is_unique;
-        let has_changes = self.source.reads_changes() || self.stage.takes_changes;
+        let has_changes = self.source.reads_changes() || self.cdc.takes_changes;
         has_no_repeats && !self.is_shared && !has_changes && self.query.is_none()
     }
 
     /// Marks the feeds whose targets may be one table.
-    fn mark_shared<'a>(feeds: impl Iterator<Item = &'a mut Feed>) {
-        let mut by_name = BTreeMap::<_, Vec<&mut Feed>>::new();
-        for feed in feeds {
+    fn mark_shared<'a>(mappings: impl Iterator<Item = &'a mut TableMapping>) {
+        let mut by_name = BTreeMap::<_, Vec<&mut TableMapping>>::new();
+        for mapping in mappings {
             by_name
-                .entry(feed.name.table.to_lowercase())
+                .entry(mapping.name.table.to_lowercase())
                 .or_default()
-                .push(feed);
+                .push(mapping);
         }
         for mut alike in by_name.into_values() {
-            let names: Vec<_> = alike.iter().map(|feed| feed.name.clone()).collect();
+            let names: Vec<_> = alike.iter().map(|mapping| mapping.name.clone()).collect();
             let may_equal =
                 |a: &Option<String>, b: &Option<String>| a.is_none() || b.is_none() || a == b;
-            for (feed, own) in alike.iter_mut().zip(&names) {
+            for (mapping, own) in alike.iter_mut().zip(&names) {
                 let same = |other: &&TableName| {
                     may_equal(&own.database, &other.database)
                         && may_equal(&own.schema, &other.schema)
                 };
-                feed.is_shared = names.iter().filter(same).count() > 1;
+                mapping.is_shared = names.iter().filter(same).count() > 1;
             }
         }
     }

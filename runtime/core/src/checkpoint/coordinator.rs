@@ -3,37 +3,37 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::ledger::run_id;
-use super::protocol::{Process, Wish};
+use super::protocol::{Process, RunRequest};
 use super::record::{Phase, Position, Record, Run, Site};
 use super::servers::Servers;
-use super::{Places, RunChoice, failpoint, identity, roles};
+use super::store::run_id;
+use super::{JobEndpoints, RunChoice, commit_modes, failpoint, identity};
 use crate::endpoint::Endpoint;
-use crate::error::Class;
+use crate::error::ErrorKind;
 use crate::plan::Plan;
-use crate::sink::{Crew, Destination, Role, Survey};
+use crate::sink::{CommitMode, Preflight, SinkDatabase, WriterPool};
 use crate::source::incremental;
 use crate::{Error, Result, log};
 
-pub struct Keeper {
+pub struct CheckpointCoordinator {
     servers: Servers,
     process: Process,
     /// Other runs of the job may be writing to the same tables.
     pub may_overlap: bool,
 }
 
-impl Keeper {
+impl CheckpointCoordinator {
     /// `None` if the job keeps no state.
-    pub fn new(places: Places, choice: &RunChoice, plan: &Plan) -> Result<Option<Self>> {
+    pub fn new(endpoints: JobEndpoints, choice: &RunChoice, plan: &Plan) -> Result<Option<Self>> {
         let is_stream = plan.has_one_run();
-        let flags = places
+        let flags = endpoints
             .sinks
             .iter()
-            .map(|(id, _)| places.is_exactly_once(id));
-        let follows_log = !places.captures.is_empty() && !places.sinks.is_empty();
-        let is_incremental = incremental::is_asked(&places.values);
+            .map(|(id, _)| endpoints.is_exactly_once(id));
+        let follows_log = !endpoints.captures.is_empty() && !endpoints.sinks.is_empty();
+        let is_incremental = incremental::is_asked(&endpoints.values);
         if is_incremental && choice.is_given {
-            return Err(Error::mistake(
+            return Err(Error::config(
                 "--run-id does not go with incremental_column, whose runs follow one another",
             ));
         }
@@ -44,13 +44,13 @@ impl Keeper {
             return Ok(None);
         }
         let mut run = Run {
-            job: places.job_name().to_owned(),
+            job: endpoints.job_name().to_owned(),
             name: if is_stream {
                 RunChoice::stream_name(choice.shard)
             } else {
                 choice.name.clone()
             },
-            subject: identity::subject(&places.values),
+            subject: identity::subject(&endpoints.values),
             ..Run::default()
         };
         run.subject.extend(
@@ -58,12 +58,12 @@ impl Keeper {
                 .clone()
                 .map(|digest| ("transform".to_owned(), digest)),
         );
-        if places.state.is_none() {
+        if endpoints.state.is_none() {
             // The state is inside that database, by whatever address it is reached.
             run.subject
-                .remove(&format!("{}.url", places.home_sink()?.0));
+                .remove(&format!("{}.url", endpoints.home_sink()?.0));
         }
-        for capture in &places.captures {
+        for capture in &endpoints.captures {
             // Its log tells whether this is the same source, which a failover may have moved.
             run.subject.remove(&format!("{}.url", capture.id));
         }
@@ -71,14 +71,14 @@ impl Keeper {
             run_id(&run.job, &run.name),
             !run.name.is_empty() && choice.shard.is_none(),
         );
-        let wish = Wish {
+        let request = RunRequest {
             run,
             is_fresh: choice.is_fresh,
             is_once: choice.is_given && !is_stream,
         };
         Ok(Some(Self {
-            servers: Servers::new(places, id)?,
-            process: Process::new(random(), wish),
+            servers: Servers::new(endpoints, id)?,
+            process: Process::new(random(), request),
             may_overlap,
         }))
     }
@@ -108,7 +108,7 @@ impl Keeper {
             .first_run()
             .differing_subject(other)
             .map_or(Ok(()), |name| {
-                Err(Error::mistake(format!(
+                Err(Error::config(format!(
                     "the other shards of this run have another {name}"
                 )))
             })
@@ -131,48 +131,48 @@ impl Keeper {
     }
 
     /// Gives each destination its role, and stores the run.
-    pub async fn enlist(&mut self, surveys: &mut [Survey], parallelism: usize) -> Result<()> {
-        roles::assign(&self.servers.places, surveys, parallelism).await?;
-        let home = self.servers.places.home_sink()?.0.clone();
-        let home = surveys.iter().find(|survey| survey.destination.id == home);
-        let home = home.filter(|_| self.servers.places.state.is_none());
-        let create = home.and_then(|survey| survey.destination.jdbc.statements.create_home());
+    pub async fn enlist(&mut self, preflights: &mut [Preflight], parallelism: usize) -> Result<()> {
+        commit_modes::assign(&self.servers.endpoints, preflights, parallelism).await?;
+        let home = self.servers.endpoints.home_sink()?.0.clone();
+        let home = preflights
+            .iter()
+            .find(|preflight| preflight.sink.id == home);
+        let home = home.filter(|_| self.servers.endpoints.state.is_none());
+        let create = home.and_then(|preflight| preflight.sink.jdbc.statements.create_home());
         self.servers.home.open(create).await?;
         let mut sites = Vec::new();
-        for survey in surveys.iter_mut() {
-            survey.create_database().await?;
-            let destination = &survey.destination;
+        for preflight in preflights.iter_mut() {
+            preflight.create_database().await?;
+            let sink = &preflight.sink;
             let site = Site {
-                sink: destination.id.clone(),
-                database: destination.remote.endpoint.database.clone(),
-                has_branches: destination.role == Role::Branches,
-                place: Endpoint::place(&destination.remote.endpoint.url),
+                sink: sink.id.clone(),
+                database: sink.remote.endpoint.database.clone(),
+                has_branches: sink.commit_mode == CommitMode::Xa,
+                place: Endpoint::place(&sink.remote.endpoint.url),
             };
-            if let Some(ledger) = self.servers.site(&site)?.filter(|_| site.has_branches) {
-                ledger
-                    .open(destination.jdbc.statements.create_home())
-                    .await?;
+            if let Some(store) = self.servers.site(&site)?.filter(|_| site.has_branches) {
+                store.open(sink.jdbc.statements.create_home()).await?;
                 self.servers.warn_of_orphans(&site).await?;
             }
             sites.push(site);
         }
         self.process.enlist(&mut self.servers, sites).await?;
         let fence = self.servers.fence(self.record()?);
-        for survey in surveys {
-            survey.destination.fence = Some(fence.clone());
+        for preflight in preflights {
+            preflight.sink.fence = Some(fence.clone());
         }
         Ok(())
     }
 
     /// Once the save modes are done, or were by an earlier process.
-    pub async fn begin_loading(&mut self, destinations: &[Arc<Destination>]) -> Result<()> {
+    pub async fn begin_loading(&mut self, sinks: &[Arc<SinkDatabase>]) -> Result<()> {
         failpoint::after("save modes").await;
-        let targets = destinations.iter().flat_map(|destination| {
-            let targets = destination.targets.iter();
+        let targets = sinks.iter().flat_map(|sink| {
+            let targets = sink.targets.iter();
             targets.map(|target| {
                 // Rows that are committed outside checkpoints may come again.
-                let stays_fresh = target.is_fresh && destination.role != Role::Plain;
-                (target.feed.route(&destination.id), stays_fresh)
+                let stays_fresh = target.is_fresh && sink.commit_mode != CommitMode::Direct;
+                (target.mapping.route(&sink.id), stays_fresh)
             })
         });
         let targets: BTreeMap<_, _> = targets.collect();
@@ -185,10 +185,10 @@ impl Keeper {
         let mut routes = old.keys().chain(new.keys());
         match routes.find(|route| old.contains_key(*route) != new.contains_key(*route)) {
             // Tables join and leave a change stream.
-            Some(_) if !self.servers.places.captures.is_empty() => {
+            Some(_) if !self.servers.endpoints.captures.is_empty() => {
                 self.note(|run| run.targets = targets).await
             }
-            Some(route) => Err(Error::mistake(format!(
+            Some(route) => Err(Error::config(format!(
                 "this run is stored with other tables ({route} differs). Start over with --fresh"
             ))),
             None => Ok(()),
@@ -196,16 +196,16 @@ impl Keeper {
     }
 
     /// Tells each writer the id of its next branch.
-    pub fn open_branches(&mut self, crews: &[Crew]) -> Result<()> {
+    pub fn open_branches(&mut self, pools: &[WriterPool]) -> Result<()> {
         let mut lent = std::mem::take(&mut self.servers.branches);
-        for (site, crew) in crews.iter().enumerate() {
-            for (number, writer) in crew.writers.iter().enumerate() {
+        for (site, pool) in pools.iter().enumerate() {
+            for (number, writer) in pool.writers.iter().enumerate() {
                 let xid = self.record()?.next_branch(site, number);
                 let own = lent.extract_if(.., |old, _| (old.site, old.writer) == (site, number));
-                let connection = match crew.destination.role {
-                    Role::Plain => continue,
-                    Role::Branches => own.last().map(|own| own.1),
-                    Role::Holder => self.servers.holder.take(),
+                let connection = match pool.sink.commit_mode {
+                    CommitMode::Direct => continue,
+                    CommitMode::Xa => own.last().map(|own| own.1),
+                    CommitMode::WithCheckpoint => self.servers.holder.take(),
                 };
                 writer.open(xid, connection)?;
             }
@@ -216,19 +216,19 @@ impl Keeper {
     /// Commits all that the writers were sent, with the change that `position` then makes.
     pub async fn checkpoint(
         &mut self,
-        crews: &[Crew],
+        pools: &[WriterPool],
         position: impl FnOnce(&mut Run),
     ) -> Result<()> {
         let mut seals = Vec::new();
-        for (site, crew) in crews.iter().enumerate() {
-            for (number, writer) in crew.writers.iter().enumerate() {
+        for (site, pool) in pools.iter().enumerate() {
+            for (number, writer) in pool.writers.iter().enumerate() {
                 let xid = self.record()?.next_branch(site, number);
-                seals.push((xid, crew.destination.role, writer.seal()));
+                seals.push((xid, pool.sink.commit_mode, writer.seal()));
             }
         }
-        for (xid, role, seal) in seals {
-            match (seal.await?, role) {
-                (Some(connection), Role::Branches) => {
+        for (xid, commit_mode, seal) in seals {
+            match (seal.await?, commit_mode) {
+                (Some(connection), CommitMode::Xa) => {
                     _ = self.servers.branches.insert(xid, connection)
                 }
                 (Some(connection), _) => self.servers.holder = Some(connection),
@@ -240,7 +240,7 @@ impl Keeper {
         self.process
             .checkpoint(&mut self.servers, branches, position)
             .await?;
-        self.open_branches(crews)
+        self.open_branches(pools)
     }
 
     /// Once every row is committed. A stream stays in its loading phase.
@@ -275,7 +275,7 @@ impl Keeper {
             Err(error) => log::warn(format_args!(
                 "{error}\n`status` shows what is left prepared; the next start or `reset` settles it"
             )),
-            Ok(()) if self.run().phase == Phase::Done || cause.class == Class::NextBuild => {}
+            Ok(()) if self.run().phase == Phase::Done || cause.kind == ErrorKind::NextBuild => {}
             Ok(()) => log::info(format_args!(
                 "the next start goes on from the last checkpoint, after {} rows",
                 self.run().counts.read

@@ -6,7 +6,7 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc, oneshot};
 use tokio::task::JoinSet;
 
 use super::writer::Writer;
-use super::{BadRow, Destination};
+use super::{BadRow, SinkDatabase};
 use crate::checkpoint::record::Xid;
 use crate::connector::Connection;
 use crate::progress::Progress;
@@ -31,7 +31,7 @@ pub enum Message {
     Truncate(usize),
     /// Holds the transaction open, and these keys unchecked, until the next barrier.
     Defer(Vec<(TableName, ForeignKey)>),
-    Barrier {
+    Flush {
         commit: bool,
         done: oneshot::Sender<Result<()>>,
     },
@@ -43,29 +43,28 @@ pub enum Message {
 pub type Sealed = Option<Box<dyn Connection>>;
 
 #[derive(Clone)]
-pub struct Crew {
-    pub destination: Arc<Destination>,
+pub struct WriterPool {
+    pub sink: Arc<SinkDatabase>,
     pub writers: Vec<WriterHandle>,
     /// The job has several writers in this database.
     pub has_rivals: bool,
 }
 
-impl Crew {
+impl WriterPool {
     /// A writer that fails reports to `failures` before its handles notice.
     pub fn spawn(
-        destination: &Arc<Destination>,
+        sink: &Arc<SinkDatabase>,
         count: usize,
         has_rivals: bool,
         progress: &Arc<Progress>,
         failures: &mpsc::UnboundedSender<Error>,
         tasks: &mut JoinSet<()>,
     ) -> Self {
-        let [flush_bytes, most_bytes] = [FLUSH_BYTES, backlog_bytes(destination)]
-            .map(|all| (all / count).max(LEAST_FLUSH_BYTES));
+        let [flush_bytes, most_bytes] =
+            [FLUSH_BYTES, backlog_bytes(sink)].map(|all| (all / count).max(LEAST_FLUSH_BYTES));
         let spawn = |_| {
             let ((messages, mut inbox), failures) = (mpsc::unbounded_channel(), failures.clone());
-            let mut writer =
-                Writer::new(destination, progress, [flush_bytes, most_bytes], has_rivals);
+            let mut writer = Writer::new(sink, progress, [flush_bytes, most_bytes], has_rivals);
             tasks.spawn(async move {
                 if let Err(error) = writer.run(&mut inbox).await {
                     let _ = failures.send(error);
@@ -78,7 +77,7 @@ impl Crew {
             }
         };
         Self {
-            destination: Arc::clone(destination),
+            sink: Arc::clone(sink),
             has_rivals,
             writers: (0..count).map(spawn).collect(),
         }
@@ -86,29 +85,32 @@ impl Crew {
 
     /// Through the writer that takes the changes.
     pub fn truncate(&self, target: usize) -> Result<()> {
-        let feed = &self.destination.targets[target].feed;
-        if feed.is_shared || feed.query.is_some() {
+        let mapping = &self.sink.targets[target].mapping;
+        if mapping.is_shared || mapping.query.is_some() {
             return Err(Error::failed(format!(
                 "{} was truncated, and its rows cannot be told from others in a target that is \
                  shared or behind a query. Start over with --fresh",
-                feed.upstream
+                mapping.upstream
             )));
         }
         self.writers[0].send(Message::Truncate(target))
     }
 
     pub fn sets_aside(&self, target: usize) -> bool {
-        self.destination.targets[target].feed.error_table.is_some()
+        self.sink.targets[target].mapping.error_table.is_some()
     }
 }
 
 /// More than a flush pays only for changes, which fold and sort better, and to save slow round trips.
-fn backlog_bytes(destination: &Destination) -> usize {
-    let targets = &destination.targets;
-    if targets.iter().any(|target| target.feed.stage.takes_changes) {
+fn backlog_bytes(sink: &SinkDatabase) -> usize {
+    let targets = &sink.targets;
+    if targets
+        .iter()
+        .any(|target| target.mapping.cdc.takes_changes)
+    {
         return CHANGES_BYTES;
     }
-    let milliseconds = destination.round_trip.as_millis() as usize;
+    let milliseconds = sink.round_trip.as_millis() as usize;
     (milliseconds.saturating_mul(BYTES_PER_MILLISECOND)).clamp(FLUSH_BYTES, MOST_BYTES)
 }
 
@@ -141,9 +143,9 @@ impl WriterHandle {
 
     /// Starts a flush of all that was sent, and returns what waits for it. An exactly-once writer
     /// never commits by itself.
-    pub fn barrier(&self, commit: bool) -> impl Future<Output = Result<()>> + use<> {
+    pub fn flush_writers(&self, commit: bool) -> impl Future<Output = Result<()>> + use<> {
         let (done, flushed) = oneshot::channel();
-        let _ = self.send(Message::Barrier { commit, done });
+        let _ = self.send(Message::Flush { commit, done });
         async { flushed.await.map_err(|_| stopped())? }
     }
 

@@ -2,11 +2,11 @@
 
 use sinkc_runtime::schema::{Column, ColumnDefault, Index, Length, Table, Type};
 use sinkc_runtime::sql::Syntax;
-use sinkc_runtime::value::text::read;
+use sinkc_runtime::value::text::decode;
 
 use super::Dialect;
 
-pub struct Blueprint<'a> {
+pub struct TableSpec<'a> {
     /// With the target's column names and primary key.
     pub table: &'a Table,
     pub types: &'a [Type],
@@ -27,7 +27,7 @@ pub enum Filler<'a> {
     Native(&'a str),
 }
 
-impl<'a> Blueprint<'a> {
+impl<'a> TableSpec<'a> {
     pub fn columns(&self) -> impl Iterator<Item = (&'a Column, &'a Type)> + use<'a> {
         self.table.columns.iter().zip(self.types)
     }
@@ -141,8 +141,8 @@ fn constant<'a>(value: &'a str, ty: &Type, is_native: bool) -> Option<Filler<'a>
     let cell = value.as_bytes();
     let in_calendar = |year: i32| (1..=9999).contains(&year);
     let translates = match ty {
-        Type::Bool => return read::bool(cell).ok().map(Filler::Bool),
-        _ if ty.is_number() && read::f64(cell).is_ok_and(f64::is_finite) => {
+        Type::Bool => return decode::bool(cell).ok().map(Filler::Bool),
+        _ if ty.is_number() && decode::f64(cell).is_ok_and(f64::is_finite) => {
             return Some(Filler::Number(value));
         }
         Type::Text(_)
@@ -151,9 +151,9 @@ fn constant<'a>(value: &'a str, ty: &Type, is_native: bool) -> Option<Filler<'a>
         | Type::Bits { .. }
         | Type::Interval
         | Type::Opaque => !value.contains('\0'),
-        Type::Date => read::date(cell).is_ok_and(|date| in_calendar(date.year)),
+        Type::Date => decode::date(cell).is_ok_and(|date| in_calendar(date.year)),
         Type::Timestamp { .. } => {
-            read::timestamp(cell).is_ok_and(|moment| in_calendar(moment.date.year))
+            decode::timestamp(cell).is_ok_and(|moment| in_calendar(moment.date.year))
         }
         Type::Time { .. } | Type::Duration { .. } => true,
         _ => false,

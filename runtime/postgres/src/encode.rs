@@ -1,9 +1,9 @@
 //! Encodes PostgreSQL's binary format.
 
-use sinkc_runtime::value::text::write::{self as canonical, Written};
+use sinkc_runtime::value::text::encode::{self as canonical, Written};
 use sinkc_runtime::value::{Any, Array, Bits, Date, Decimal, Time, Timestamp, Unfit, Uuid};
 
-use crate::read::EPOCH;
+use crate::decode::EPOCH;
 
 #[inline]
 pub fn bytes(value: &[u8], out: &mut Vec<u8>) -> Written {

@@ -1,14 +1,14 @@
 //! The statements that create a table.
 
-use sinkc_runtime::checkpoint::ledger;
+use sinkc_runtime::checkpoint::store;
 use sinkc_runtime::schema::{Column, Length, Type};
 use sinkc_runtime::sink::BAD_ROW_COLUMNS;
 use sinkc_runtime::sql::Template;
 
-use super::Product;
+use super::DialectSpec;
 use super::types::Chosen;
-use crate::dialect::blueprint::index_columns;
-use crate::dialect::{Blueprint, Design, alter_table};
+use crate::dialect::table_spec::index_columns;
+use crate::dialect::{Design, TableSpec, alter_table};
 
 /// A `#` stands for the key's columns.
 #[derive(Clone, Copy)]
@@ -61,17 +61,17 @@ impl Tables {
     };
 }
 
-impl Product {
-    pub(super) fn table(&self, blueprint: &mut Blueprint<'_>) -> Design {
-        let (table, tables, syntax) = (blueprint.table, &self.tables, &self.syntax);
+impl DialectSpec {
+    pub(super) fn table(&self, spec: &mut TableSpec<'_>) -> Design {
+        let (table, tables, syntax) = (spec.table, &self.tables, &self.syntax);
         let (mut design, mut lines, mut comments, mut traits) =
             (Design::default(), Vec::new(), Vec::new(), Vec::new());
-        for (column, ty) in blueprint.columns() {
+        for (column, ty) in spec.columns() {
             let place = table
                 .primary_key
                 .iter()
                 .position(|name| *name == column.name);
-            let chosen = self.column_type(blueprint, column, ty, place.is_some());
+            let chosen = self.column_type(spec, column, ty, place.is_some());
             let may_become_null =
                 self.empty_is_null && chosen.is_string || tables.has_only_keys_required;
             let is_required = place.is_some() || column.not_null && !may_become_null;
@@ -93,7 +93,7 @@ impl Product {
                 ),
             ];
             for (_, what) in lacks.into_iter().filter(|lack| lack.0) {
-                blueprint.leave_out(what, &column.name);
+                spec.leave_out(what, &column.name);
             }
             lines.push((
                 place
@@ -106,16 +106,15 @@ impl Product {
         }
         if let Some(text) = &table.comment {
             let comment = self.comment(None, text);
-            blueprint
-                .left_out
+            spec.left_out
                 .extend(comment.is_none().then(|| "the table's comment".to_owned()));
             comments.extend(comment);
         }
         lines.sort_by_key(|line| line.0);
         let mut lines = Vec::from_iter(lines.into_iter().map(|line| line.1));
-        let (uniques, indexes) = self.other_keys(blueprint, &traits);
+        let (uniques, indexes) = self.other_keys(spec, &traits);
         let key = syntax.names(&table.primary_key);
-        let has_key = !key.is_empty() && (blueprint.creates_keys || tables.key_is_storage);
+        let has_key = !key.is_empty() && (spec.creates_keys || tables.key_is_storage);
         let primary = tables
             .key
             .filter(|_| !key.is_empty() && !has_key)
@@ -125,9 +124,9 @@ impl Product {
             .chain(&uniques)
             .map(|line| alter_table(&format!("ADD {line}")));
         design.keys = added.chain(indexes.iter().cloned()).collect();
-        lines.extend(uniques.into_iter().filter(|_| blueprint.creates_keys));
+        lines.extend(uniques.into_iter().filter(|_| spec.creates_keys));
         let create = self.create(lines, has_key.then_some(&key));
-        let indexes = indexes.into_iter().filter(|_| blueprint.creates_keys);
+        let indexes = indexes.into_iter().filter(|_| spec.creates_keys);
         design.definition.create = [create]
             .into_iter()
             .chain(indexes)
@@ -139,7 +138,7 @@ impl Product {
     /// A type without numbers is spelt by the driver as it is in SQL.
     fn column_type(
         &self,
-        blueprint: &Blueprint<'_>,
+        spec: &TableSpec<'_>,
         column: &Column,
         ty: &Type,
         is_key: bool,
@@ -153,7 +152,7 @@ impl Product {
         match is_plain
             && has_no_other
             && self.name != super::STANDARD.name
-            && blueprint.keeps_native(self, column, ty)
+            && spec.keeps_native(self, column, ty)
         {
             true => Chosen {
                 sql: column.native.clone(),
@@ -168,13 +167,13 @@ impl Product {
     /// column whether an index can hold it, and whether it is NOT NULL.
     fn other_keys(
         &self,
-        blueprint: &mut Blueprint<'_>,
+        spec: &mut TableSpec<'_>,
         traits: &[(bool, bool)],
     ) -> (Vec<String>, Vec<Template>) {
-        let (table, tables) = (blueprint.table, &self.tables);
+        let (table, tables) = (spec.table, &self.tables);
         let (mut uniques, mut indexes, mut seen) =
             (Vec::new(), Vec::new(), vec![&table.primary_key]);
-        let mut wanted = blueprint.indexes(self);
+        let mut wanted = spec.indexes(self);
         wanted.sort_by_key(|index| !index.unique);
         for index in wanted {
             let own = Vec::from_iter(
@@ -199,7 +198,7 @@ impl Product {
                         format!("CREATE INDEX {{index|{name}}} ON {{table}} {columns}").into(),
                     );
                 }
-                _ => blueprint.leave_out("the index", &index.name),
+                _ => spec.leave_out("the index", &index.name),
             }
             seen.push(&index.columns);
         }
@@ -260,7 +259,7 @@ impl Product {
         Some(sql.into())
     }
 
-    pub(super) fn ledger_table(&self) -> Template {
+    pub(super) fn checkpoint_table(&self) -> Template {
         let text = |bytes: Option<u32>| Type::Text(bytes.map(Length::Bytes));
         let types = [
             text(Some(64)),
@@ -272,8 +271,8 @@ impl Product {
         let line = |(at, (name, ty)): (usize, (&str, Type))| {
             self.line(name, &self.types.choose(&ty, at == 0).sql, at == 0)
         };
-        let lines = ledger::COLUMNS.into_iter().zip(types).enumerate().map(line);
-        self.create(lines.collect(), Some(&self.syntax.name(ledger::COLUMNS[0])))
+        let lines = store::COLUMNS.into_iter().zip(types).enumerate().map(line);
+        self.create(lines.collect(), Some(&self.syntax.name(store::COLUMNS[0])))
     }
 
     pub(super) fn error_table(&self) -> Template {

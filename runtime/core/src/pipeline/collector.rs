@@ -7,10 +7,10 @@ use std::time::Duration;
 use tokio::time::Instant;
 
 use super::attempt::Attempt;
-use super::gate::Cursor;
-use super::lane::{Lane, Route};
+use super::barrier::Cursor;
+use super::table_route::{TableRoute, TargetRoute};
 use super::{Task, interrupted};
-use crate::checkpoint::record::Reached;
+use crate::checkpoint::record::SplitOffset;
 use crate::connector::{Connection, Read};
 use crate::files::{Files, Next};
 use crate::plan::{Origin, TablePlan};
@@ -23,13 +23,13 @@ use crate::{Error, Result};
 pub(super) const CHUNK_BYTES: usize = 120 << 10;
 const CHUNK_ROWS: u64 = 1000;
 
-pub struct Outlet {
+pub struct RowCollector {
     /// The reader adds rows here, in its own format, and calls [`Self::send`] when it is full.
     pub chunk: Batch,
     attempt: Arc<Attempt>,
     /// A row of a file that comes after the chunk's, and could not be read.
     unread: Option<Box<BadRow>>,
-    pub(super) lane: Arc<Lane>,
+    pub(super) table_route: Arc<TableRoute>,
     reader: usize,
     /// `None` for the changes from a log, whose tap keeps the position.
     place: Option<(Split, Cursor)>,
@@ -40,10 +40,10 @@ pub struct Outlet {
     is_sending: Arc<AtomicBool>,
 }
 
-impl Outlet {
+impl RowCollector {
     pub(super) fn new(
         attempt: Arc<Attempt>,
-        lane: Arc<Lane>,
+        table_route: Arc<TableRoute>,
         reader: usize,
         place: Option<(Split, Cursor)>,
     ) -> Result<Self> {
@@ -55,7 +55,7 @@ impl Outlet {
             chunk: Batch::default(),
             unread: None,
             attempt,
-            lane,
+            table_route,
             reader,
             place,
             chunk_rows,
@@ -68,7 +68,7 @@ impl Outlet {
     /// Reads its split to the end, unless a stream is stopped first.
     pub(super) async fn read(mut self, connection: Option<&mut Box<dyn Connection>>) -> Result<()> {
         let attempt = Arc::clone(&self.attempt);
-        let table = &attempt.job.plan.tables[self.lane.table];
+        let table = &attempt.job.plan.tables[self.table_route.table];
         let split = self
             .place
             .as_ref()
@@ -79,7 +79,7 @@ impl Outlet {
                 let read = Read {
                     sql: &sql,
                     types: &types,
-                    shares_database: self.lane.shares_database,
+                    shares_database: self.table_route.shares_database,
                 };
                 connection.read(&read, &mut self).await?;
             }
@@ -114,7 +114,7 @@ impl Outlet {
         }
         self.send().await?;
         if let Some((_, cursor)) = self.place {
-            cursor.finish(&attempt.gate).await;
+            cursor.finish(&attempt.barrier).await;
         }
         Ok(())
     }
@@ -154,12 +154,18 @@ impl Outlet {
     }
 
     pub async fn send(&mut self) -> Result<()> {
-        let is_stopped =
-            self.attempt.job.is_stopping() && self.lane.connector.is_some() && self.place.is_some();
+        let is_stopped = self.attempt.job.is_stopping()
+            && self.table_route.connector.is_some()
+            && self.place.is_some();
         if is_stopped || self.attempt.is_over.load(Relaxed) {
             return Err(interrupted());
         }
-        if let Some(skipped) = self.lane.skipped.as_ref().filter(|own| !own.ops.is_empty()) {
+        if let Some(skipped) = self
+            .table_route
+            .skipped
+            .as_ref()
+            .filter(|own| !own.ops.is_empty())
+        {
             let all = std::mem::take(&mut self.chunk);
             all.rows()
                 .filter(|row| !skipped.ops.contains(&row.op))
@@ -177,12 +183,12 @@ impl Outlet {
         }
         self.is_sending.store(true, Relaxed);
         if let Some((_, cursor)) = &mut self.place {
-            cursor.enter(&self.attempt.gate).await;
+            cursor.enter(&self.attempt.barrier).await;
         }
         let has_patch = self.place.is_none() && self.chunk.rows().any(|row| row.op == Op::Patch);
         match (!has_patch).then(|| self.transcode(&self.chunk)) {
             Some(Ok(batches)) => self.deliver(batches).await?,
-            _ => self.sift().await?,
+            _ => self.row_fallback().await?,
         }
         let rows = self.chunk.len() as u64 + u64::from(self.unread.is_some());
         if let Some(row) = self.unread.take() {
@@ -190,12 +196,12 @@ impl Outlet {
         }
         self.attempt.progress.read.add(rows);
         self.attempt.job.metrics.count_read(
-            self.lane.name.to_string(),
+            self.table_route.name.to_string(),
             rows,
             self.chunk.bytes().len() as u64,
         );
         if let (Some(reached), Some((_, cursor))) = (self.advance(rows), &mut self.place) {
-            cursor.reach(&self.attempt.gate, reached);
+            cursor.reach(&self.attempt.barrier, reached);
         }
         self.keep_pace().await;
         self.chunk.clear();
@@ -208,41 +214,45 @@ impl Outlet {
         self.table().own_key()
     }
 
-    pub(crate) fn wave(&self) -> usize {
-        self.lane.wave
+    pub(crate) fn stage(&self) -> usize {
+        self.table_route.stage
     }
 
     pub(crate) async fn truncate(&self) -> Result<()> {
-        for (route, plan) in self.lane.routes.iter().zip(&self.table().targets) {
+        for (route, plan) in self.table_route.routes.iter().zip(&self.table().targets) {
             match route {
-                _ if self.lane.skipped.as_ref().is_some_and(|own| own.truncates) => {}
+                _ if self
+                    .table_route
+                    .skipped
+                    .as_ref()
+                    .is_some_and(|own| own.truncates) => {}
                 _ if plan.shape.as_ref().is_some_and(|shape| shape.skips_deletes) => {}
-                Route::Writers { target, crew, .. } => crew.truncate(*target)?,
-                Route::Console(console, name) => console.truncate(name)?,
-                Route::Assert { .. } => {}
+                TargetRoute::Writers { target, pool, .. } => pool.truncate(*target)?,
+                TargetRoute::Console(console, name) => console.truncate(name)?,
+                TargetRoute::Assert { .. } => {}
             }
         }
         Ok(())
     }
 
     pub(super) fn table(&self) -> &TablePlan {
-        &self.attempt.job.plan.tables[self.lane.table]
+        &self.attempt.job.plan.tables[self.table_route.table]
     }
 
     /// Where the chunk ends, if a later run could go on from there.
-    fn advance(&mut self, rows: u64) -> Option<Reached> {
+    fn advance(&mut self, rows: u64) -> Option<SplitOffset> {
         if let Work::Counted { after, .. } = &mut self.place.as_mut()?.0.work {
             *after += rows;
-            return Some(Reached::Row(*after));
+            return Some(SplitOffset::Row(*after));
         }
-        let (connector, last) = (self.lane.connector?, self.chunk.rows().next_back()?);
+        let (connector, last) = (self.table_route.connector?, self.chunk.rows().next_back()?);
         let text = |at: &usize| connector.key_text(&self.table().columns[*at].ty, last.cell(*at)?);
         match &self.place.as_ref()?.0.work {
             Work::Select { order, .. } if !order.is_empty() => order
                 .iter()
                 .map(text)
                 .collect::<Option<_>>()
-                .map(Reached::Key),
+                .map(SplitOffset::Key),
             _ => None,
         }
     }
@@ -251,16 +261,16 @@ impl Outlet {
         // Text is a little longer than binary, and a batch that outgrew its room would double.
         let (job, room) = (&self.attempt.job, rows.bytes().len() / 4 * 5);
         let batch = |_| Batch::with_capacity(room);
-        let mut batches: Vec<_> = self.lane.routes.iter().map(batch).collect();
-        job.transcoders[self.lane.table].transcode(rows, &mut batches, &job.literals)?;
+        let mut batches: Vec<_> = self.table_route.routes.iter().map(batch).collect();
+        job.transcoders[self.table_route.table].transcode(rows, &mut batches, &job.literals)?;
         Ok(batches)
     }
 
     pub(super) async fn deliver(&self, batches: Vec<Batch>) -> Result<()> {
         match &self.attempt.job.task {
-            Task::Compare(spill) => spill.take(self.lane.table, &batches),
+            Task::Compare(spill) => spill.take(self.table_route.table, &batches),
             _ => {
-                self.lane
+                self.table_route
                     .deliver(batches, self.reader, &self.attempt.progress)
                     .await
             }

@@ -3,15 +3,15 @@
 use std::collections::BTreeMap;
 
 use super::evolution::{is_same_shape, needs_recopy};
-use crate::checkpoint::record::{Change, Division, LogState, Logs, Run, StoredTable};
-use crate::error::Class;
+use crate::checkpoint::record::{Change, LogState, Logs, Run, SplitState, StoredTable};
+use crate::error::ErrorKind;
 use crate::plan::Plan;
 use crate::schema::Table;
 use crate::source::{Server, Source};
 use crate::{Error, Result, log};
 
 #[derive(Clone, Default)]
-pub struct Stage {
+pub struct CaptureState {
     /// If not, this attempt reads it whole.
     pub takes_changes: bool,
     /// No part of it is left to read.
@@ -25,11 +25,15 @@ pub struct Stage {
 }
 
 /// By the table's index in the plan.
-pub type Stages = BTreeMap<usize, Stage>;
+pub type CaptureStates = BTreeMap<usize, CaptureState>;
 
 /// Leaves `run` as it will be once the targets have followed the changes of schema.
-pub async fn of_tables(plan: &Plan, sources: &mut [Source], run: &mut Run) -> Result<Stages> {
-    let mut stages = Stages::new();
+pub async fn of_tables(
+    plan: &Plan,
+    sources: &mut [Source],
+    run: &mut Run,
+) -> Result<CaptureStates> {
+    let mut capture_states = CaptureStates::new();
     for source in sources.iter_mut() {
         let skips_snapshot = source.skips_snapshot(&run.logs);
         let skipped = source
@@ -58,23 +62,23 @@ pub async fn of_tables(plan: &Plan, sources: &mut [Source], run: &mut Run) -> Re
             ));
         }
         for table in &source.tables {
-            let (compiled, mut stage) = (&plan.tables[table.id], Stage::default());
+            let (compiled, mut capture_state) = (&plan.tables[table.id], CaptureState::default());
             let returning = state.departed.remove(&table.name.to_string());
-            stage.change = returning.map(|before| Change {
+            capture_state.change = returning.map(|before| Change {
                 before,
                 ..Change::default()
             });
             let stored = state.tables.get_mut(&table.name.to_string());
             let is_new = stored.is_none();
             if let Some((stored, schema)) = stored.zip(compiled.captured()) {
-                stage.change = adopt(stored, schema, server, wanted.follows_schema).await?;
+                capture_state.change = adopt(stored, schema, server, wanted.follows_schema).await?;
             }
             let type_of = |old: &_| server.remote.logical_type(old);
-            stage.is_copied_again = stage
+            capture_state.is_copied_again = capture_state
                 .change
                 .as_ref()
                 .is_some_and(|change| needs_recopy(change, compiled, type_of));
-            if stage.is_copied_again {
+            if capture_state.is_copied_again {
                 log::warn(format_args!(
                     "{} is copied again, since its log does not show all its new values",
                     table.name
@@ -83,18 +87,18 @@ pub async fn of_tables(plan: &Plan, sources: &mut [Source], run: &mut Run) -> Re
             let has_begun = run
                 .position
                 .get(&table.label)
-                .is_some_and(Division::has_begun);
-            if is_new || stage.is_copied_again || !has_begun {
+                .is_some_and(SplitState::has_begun);
+            if is_new || capture_state.is_copied_again || !has_begun {
                 run.position.remove(&table.label);
             }
-            stage.has_all_rows = has_all_rows;
-            stage.takes_changes = skips_snapshot || run.position.contains_key(&table.label);
-            stage.is_whole = skips_snapshot
+            capture_state.has_all_rows = has_all_rows;
+            capture_state.takes_changes = skips_snapshot || run.position.contains_key(&table.label);
+            capture_state.is_whole = skips_snapshot
                 || run
                     .position
                     .get(&table.label)
-                    .is_some_and(Division::is_finished);
-            stages.insert(table.id, stage);
+                    .is_some_and(SplitState::is_finished);
+            capture_states.insert(table.id, capture_state);
         }
     }
     if plan.follows_log() {
@@ -104,7 +108,7 @@ pub async fn of_tables(plan: &Plan, sources: &mut [Source], run: &mut Run) -> Re
         run.logs
             .retain(|id, _| sources.iter().any(|source| source.plan.id == *id));
     }
-    Ok(stages)
+    Ok(capture_states)
 }
 
 /// Makes the compiled schema the stored one, and returns what that means for the targets.
@@ -126,7 +130,7 @@ async fn adopt(
     if !follows || !live.is_some_and(|live| is_same_shape(&live.table, compiled)) {
         let name = &compiled.name;
         return Err(Error::new(
-            Class::SchemaChanged,
+            ErrorKind::SchemaChanged,
             format_args!(
                 "{name} has another schema at the checkpoint than in this binary. Run `sinkc lock JOB` \
              where it reaches the sink, build the job again and start that"

@@ -11,12 +11,12 @@ use std::time::Duration;
 use tokio::sync::{OnceCell, watch};
 use tokio::time::{Instant, timeout};
 
-use crate::checkpoint::record::{Logs, Position, Reached};
+use crate::checkpoint::record::{Logs, Position, SplitOffset};
 use crate::source::Source;
 use crate::{Error, Result};
 
 #[derive(Default)]
-pub struct Gate {
+pub struct CheckpointBarrier {
     traffic: watch::Sender<Traffic>,
     position: Mutex<Position>,
     logs: Mutex<Logs>,
@@ -52,14 +52,14 @@ impl Traffic {
     }
 }
 
-impl Gate {
+impl CheckpointBarrier {
     pub fn resume(&self, position: Position, logs: Logs, sources: &[Source]) -> Result<()> {
         let tables = || sources.iter().flat_map(|source| &source.tables);
         let is_gone = |label: &&String| {
-            *label != super::supply::LABEL && !tables().any(|table| table.label == **label)
+            *label != super::loader::LABEL && !tables().any(|table| table.label == **label)
         };
         if let Some(label) = position.keys().find(is_gone) {
-            return Err(Error::mistake(format!(
+            return Err(Error::config(format!(
                 "this run is stored with other tables ({label} is gone). Start over with --fresh"
             )));
         }
@@ -150,29 +150,29 @@ impl Cursor {
     }
 
     /// Before it sends rows.
-    pub async fn enter(&mut self, gate: &Gate) {
+    pub async fn enter(&mut self, barrier: &CheckpointBarrier) {
         match &self.stretch {
-            Some(stretch) => _ = stretch.entered.get_or_init(|| gate.enter(true)).await,
+            Some(stretch) => _ = stretch.entered.get_or_init(|| barrier.enter(true)).await,
             None if self.is_inside => {}
-            None => gate.enter(false).await,
+            None => barrier.enter(false).await,
         }
         self.is_inside = true;
     }
 
     /// After it has sent every row up to here.
-    pub fn reach(&mut self, gate: &Gate, reached: Reached) {
-        if let Some(division) = gate.position().get_mut(&self.table) {
-            division.parts[self.part] = reached;
+    pub fn reach(&mut self, barrier: &CheckpointBarrier, reached: SplitOffset) {
+        if let Some(split_state) = barrier.position().get_mut(&self.table) {
+            split_state.parts[self.part] = reached;
         }
-        gate.leave(self.stretch.is_some());
+        barrier.leave(self.stretch.is_some());
         self.is_inside = false;
     }
 
-    pub async fn finish(mut self, gate: &Gate) {
-        self.enter(gate).await;
+    pub async fn finish(mut self, barrier: &CheckpointBarrier) {
+        self.enter(barrier).await;
         let is_last = |stretch: &Arc<Stretch>| stretch.unfinished.fetch_sub(1, SeqCst) == 1;
         if self.stretch.as_ref().is_none_or(is_last) {
-            self.reach(gate, Reached::End);
+            self.reach(barrier, SplitOffset::End);
         }
     }
 }

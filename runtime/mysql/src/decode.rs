@@ -1,6 +1,6 @@
 //! Decodes the cells that `packing` makes of the binary protocol's values.
 
-pub use sinkc_runtime::value::text::read::{bytes, decimal, jsonb, text, uuid};
+pub use sinkc_runtime::value::text::decode::{bytes, decimal, jsonb, text, uuid};
 use sinkc_runtime::value::{Bits, Date, Time, Timestamp, Unfit, fixed};
 
 type Read<T> = Result<T, Unfit>;

@@ -4,10 +4,10 @@
 //! snapshot that resumes first applies the log up to its own moment, and then reads on.
 
 mod alteration;
+pub mod capture_state;
+mod collector;
 pub mod evolution;
 mod netting;
-pub mod stage;
-mod tap;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -16,9 +16,9 @@ use regex_lite::Regex;
 use serde::{Deserialize, Serialize};
 
 pub use alteration::Alteration;
-pub use tap::{Ending, Tap, rebuild};
+pub use collector::{ChangeCollector, Ending, rebuild};
 
-use crate::checkpoint::Kind;
+use crate::checkpoint::Driver;
 use crate::checkpoint::record::LogPosition;
 use crate::connector::Connection;
 use crate::endpoint::Endpoint;
@@ -27,7 +27,7 @@ use crate::plan::{Mode, Plan, SourceColumn, TablePlan, TargetPlan};
 use crate::rows::Op;
 use crate::schema::{Table, TableName};
 use crate::settings::{Scope, Values};
-use crate::sink::Feed;
+use crate::sink::TableMapping;
 use crate::{Error, Result, log};
 
 /// What a log is read for.
@@ -84,7 +84,7 @@ impl CapturedTable {
 
 impl Capture {
     /// It has no tables yet.
-    pub fn new(id: &str, wanted: &Wanted, kind: &Kind, values: &Values) -> Result<Self> {
+    pub fn new(id: &str, wanted: &TableFilter, kind: &Driver, values: &Values) -> Result<Self> {
         let mut endpoint = Endpoint::read(&values.scope(id))?;
         if kind.database.syntax.names_schema {
             let named = wanted.names.iter().find_map(|name| name.database.as_ref());
@@ -101,11 +101,12 @@ impl Capture {
     pub fn with_tables(self, plan: &Plan) -> Self {
         let name = |table: &TablePlan| table.captured().map(|own| own.name.clone());
         let names = Vec::from_iter(plan.tables.iter().map(|own| name(own).unwrap_or_default()));
-        let feeds = Feed::all(plan, &self.values, &names)
+        let mappings = TableMapping::all(plan, &self.values, &names)
             .into_iter()
             .flatten()
             .flatten();
-        let sharing = BTreeSet::from_iter(feeds.filter(|own| own.is_shared).map(|own| own.table));
+        let sharing =
+            BTreeSet::from_iter(mappings.filter(|own| own.is_shared).map(|own| own.table));
         let tables = plan
             .tables
             .iter()
@@ -120,9 +121,9 @@ impl Capture {
         self.values.scope(&self.id)
     }
 
-    pub fn log(&self) -> Result<Box<dyn Log>> {
+    pub fn log(&self) -> Result<Box<dyn ChangeSource>> {
         let log = self.remote.connector.log(self.clone());
-        log.ok_or_else(|| Error::mistake("this kind of database has no log of changes"))
+        log.ok_or_else(|| Error::config("this kind of database has no log of changes"))
     }
 
     pub fn slot_name(&self, token: u64) -> String {
@@ -181,7 +182,7 @@ impl Capture {
                 "t" => skipped.truncates = true,
                 "none" => {}
                 _ => {
-                    return Err(Error::mistake(format!(
+                    return Err(Error::config(format!(
                         "debezium.skipped.operations has `{letter}`, which is none of c, u, d, t and none"
                     )));
                 }
@@ -225,7 +226,7 @@ impl Mark {
 
 /// A database's log of changes.
 #[async_trait]
-pub trait Log: Send {
+pub trait ChangeSource: Send {
     /// Fails, with the fix, if a setting, a grant or a table stands in the way. It changes nothing.
     async fn check(&mut self) -> Result<()>;
 
@@ -245,7 +246,11 @@ pub trait Log: Send {
     async fn layout(&mut self, table: &TableName) -> Result<Vec<String>>;
 
     /// Feeds the tap from its position on, until the tap says to end or `until` is reached.
-    async fn follow(&mut self, tap: &mut Tap, until: Option<&LogPosition>) -> Result<()>;
+    async fn follow(
+        &mut self,
+        collector: &mut ChangeCollector,
+        until: Option<&LogPosition>,
+    ) -> Result<()>;
 
     /// Tells the server of the last stored position, once the reader has ended.
     async fn close(&mut self) {}
@@ -266,7 +271,7 @@ pub trait Log: Send {
 
 /// The tables that a job asks for.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
-pub struct Wanted {
+pub struct TableFilter {
     pub names: Vec<TableName>,
     /// For the whole name, and for the database's.
     pub pattern: Option<String>,
@@ -277,12 +282,12 @@ pub struct Wanted {
     pub follows_schema: bool,
 }
 
-impl Wanted {
+impl TableFilter {
     pub fn matcher(&self) -> Result<impl Fn(&TableName) -> bool + '_> {
         let compile = |pattern: &Option<String>| {
             let compiled = pattern.as_ref().map(|pattern| {
                 Regex::new(&format!("^(?:{pattern})$")).map_err(|error| {
-                    Error::mistake(format!("`{pattern}` is no regular expression: {error}"))
+                    Error::config(format!("`{pattern}` is no regular expression: {error}"))
                 })
             });
             compiled.transpose()
@@ -300,7 +305,7 @@ impl Wanted {
                 && (self.databases.is_empty() || self.databases.contains(&database))
                 && (self.schemas.is_empty()
                     || name.schema.iter().all(|own| self.schemas.contains(own)))
-                && name.table != crate::checkpoint::ledger::TABLE
+                && name.table != crate::checkpoint::store::TABLE
         })
     }
 

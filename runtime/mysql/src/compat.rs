@@ -4,24 +4,24 @@
 use sinkc_runtime::connector::{Binding, Connection, Description, Purpose, Read, Savepoint};
 use sinkc_runtime::database::Profile;
 use sinkc_runtime::link::Remote;
-use sinkc_runtime::pipeline::Outlet;
+use sinkc_runtime::pipeline::RowCollector;
 use sinkc_runtime::rows::{Batch, Op};
 use sinkc_runtime::schema::{Column, Table, TableName, Type};
 use sinkc_runtime::sql::{Statement, statements};
-use sinkc_runtime::value::{Time, text::read};
+use sinkc_runtime::value::{Time, text::decode};
 use sinkc_runtime::{Error, Result, async_trait};
 
 use crate::connection::{SYNTAX, Session};
 use crate::wire::{Value, text_cells};
 use crate::{connect, packing, rendering};
 
-pub struct Lookalike {
+pub struct Compat {
     session: Session,
     identity: String,
     most_rows: usize,
 }
 
-impl Lookalike {
+impl Compat {
     pub async fn open(remote: &Remote, profile: &Profile, purpose: Purpose) -> Result<Self> {
         let mut session = connect::open_any(&remote.endpoint, purpose).await?;
         let lengths = session.query(r"SELECT length('\\')").await?;
@@ -39,7 +39,7 @@ impl Lookalike {
 }
 
 #[async_trait]
-impl Connection for Lookalike {
+impl Connection for Compat {
     async fn execute(&mut self, sql: &str) -> Result<()> {
         for statement in statements(sql, SYNTAX.family) {
             self.session.execute(statement).await?;
@@ -107,14 +107,14 @@ impl Connection for Lookalike {
         self.session.has_namespace(name).await
     }
 
-    async fn read(&mut self, read: &Read<'_>, outlet: &mut Outlet) -> Result<()> {
+    async fn read(&mut self, read: &Read<'_>, collector: &mut RowCollector) -> Result<()> {
         let Session {
             wire, zero_dates, ..
         } = &mut self.session;
         wire.select(read.sql).await?;
         while let Some(row) = wire.row().await? {
             let (mut texts, mut cells) =
-                (text_cells(row), outlet.chunk.begin_row(read.types.len()));
+                (text_cells(row), collector.chunk.begin_row(read.types.len()));
             let misfit = read.types.iter().position(|ty| {
                 let value = |text| parsed(text, ty).unwrap_or(Value::Bytes(text));
                 let value = texts.next().map(|text| text.map_or(Value::Null, value));
@@ -123,11 +123,11 @@ impl Connection for Lookalike {
                     .is_none()
             });
             if let Some(column) = misfit {
-                return Err(packing::misfit(column, outlet));
+                return Err(packing::misfit(column, collector));
             }
             cells.finish(Op::Insert);
-            if outlet.is_full() {
-                outlet.send().await?;
+            if collector.is_full() {
+                collector.send().await?;
             }
         }
         wire.finish().await.map(drop)
@@ -182,12 +182,12 @@ fn parsed(text: &[u8], ty: &Type) -> Option<Value<'static>> {
         Type::Int {
             bits: 64,
             signed: false,
-        } => Value::UInt(read::u64(text).ok()?),
-        Type::Int { .. } | Type::Bool => Value::Int(read::i64(text).ok()?),
-        Type::Float { bits: 32 } => Value::Float(read::f64(text).ok()? as f32),
-        Type::Float { .. } => Value::Double(read::f64(text).ok()?),
+        } => Value::UInt(decode::u64(text).ok()?),
+        Type::Int { .. } | Type::Bool => Value::Int(decode::i64(text).ok()?),
+        Type::Float { bits: 32 } => Value::Float(decode::f64(text).ok()? as f32),
+        Type::Float { .. } => Value::Double(decode::f64(text).ok()?),
         Type::Duration { .. } => {
-            let time = read::duration(text).ok()?;
+            let time = decode::duration(text).ok()?;
             let (hours, minutes, seconds, micros) = clock(time);
             Value::Time(
                 time.nanos < 0,
@@ -202,7 +202,7 @@ fn parsed(text: &[u8], ty: &Type) -> Option<Value<'static>> {
             Value::Date(0, 0, 0, 0, 0, 0, 0)
         }
         Type::Date | Type::Timestamp { .. } => {
-            let moment = read::timestamp(text).ok()?;
+            let moment = decode::timestamp(text).ok()?;
             let (date, (hours, minutes, seconds, micros)) = (moment.date, clock(moment.time));
             Value::Date(
                 date.year.try_into().ok()?,

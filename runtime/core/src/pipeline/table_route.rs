@@ -6,16 +6,16 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::flow::Flow;
 use crate::Result;
-use crate::capture::Skipped;
+use crate::cdc::Skipped;
 use crate::connector::Connector;
 use crate::plan::{TablePlan, TargetPlan};
 use crate::progress::Progress;
 use crate::rows::Batch;
 use crate::schema::TableName;
-use crate::sink::{Console, Crew, Method, Role, Rules, Target, WriterHandle};
+use crate::sink::{CommitMode, Console, Method, Rules, SinkTable, WriterHandle, WriterPool};
 use crate::source::Source;
 
-pub(super) struct Lane {
+pub(super) struct TableRoute {
     pub table: usize,
     pub name: TableName,
     pub connector: Option<&'static dyn Connector>,
@@ -23,16 +23,16 @@ pub(super) struct Lane {
     /// Set if its rows are a log's changes.
     pub skipped: Option<Skipped>,
     /// Its parents in the targets have a lower one.
-    pub wave: usize,
+    pub stage: usize,
     /// One for each of the table's targets.
-    pub routes: Vec<Route>,
+    pub routes: Vec<TargetRoute>,
 }
 
-pub(super) enum Route {
+pub(super) enum TargetRoute {
     Writers {
         target: usize,
-        crew: Crew,
-        spread: Spread,
+        pool: WriterPool,
+        partitioner: Partitioner,
     },
     Console(Arc<Console>, TableName),
     Assert {
@@ -44,7 +44,7 @@ pub(super) enum Route {
 }
 
 /// Which writer takes a row.
-pub(super) enum Spread {
+pub(super) enum Partitioner {
     First,
     ByReader,
     ByKey(Vec<usize>),
@@ -52,41 +52,43 @@ pub(super) enum Spread {
 
 impl Flow<'_> {
     /// `is_serial`: its rows go through one writer, in their order.
-    pub fn lane(&self, source: &Source, at: usize, wave: usize, is_serial: bool) -> Lane {
+    pub fn table_route(
+        &self,
+        source: &Source,
+        at: usize,
+        stage: usize,
+        is_serial: bool,
+    ) -> TableRoute {
         let (plan, table) = (&self.attempt.job.plan, &source.tables[at]);
         let route = |(place, own): (usize, &TargetPlan)| {
-            let is_it = |t: &Target| (t.feed.table, t.feed.place) == (table.id, place);
-            let writers = self.crews.iter().find_map(|crew| {
-                let targets = &crew.destination.targets;
+            let is_it = |t: &SinkTable| (t.mapping.table, t.mapping.place) == (table.id, place);
+            let writers = self.pools.iter().find_map(|pool| {
+                let targets = &pool.sink.targets;
                 let target = targets.iter().position(is_it)?;
-                Some(Route::Writers {
+                Some(TargetRoute::Writers {
                     target,
-                    crew: crew.clone(),
-                    spread: spread(&targets[target], crew.destination.role, is_serial),
+                    pool: pool.clone(),
+                    partitioner: partitioner(&targets[target], pool.sink.commit_mode, is_serial),
                 })
             });
             writers.unwrap_or_else(|| match &own.rules {
-                Some(rules) => Route::Assert {
+                Some(rules) => TargetRoute::Assert {
                     rules: rules.clone(),
                     table: Box::new(plan.tables[table.id].seen_by(own)),
                     label: self.assertion(table.id, own),
                 },
                 None => {
                     let name = &self.names[own.named_after.unwrap_or(table.id)];
-                    Route::Console(Arc::clone(&self.consoles[own.sink]), name.clone())
+                    TargetRoute::Console(Arc::clone(&self.consoles[own.sink]), name.clone())
                 }
             })
         };
         let server = source.server.as_ref();
-        let is_written = |identity| {
-            self.crews
-                .iter()
-                .any(|c| c.destination.identity == identity)
-        };
-        Lane {
+        let is_written = |identity| self.pools.iter().any(|c| c.sink.identity == identity);
+        TableRoute {
             table: table.id,
             skipped: None,
-            wave,
+            stage,
             name: table.name.clone(),
             connector: server.map(|server| server.remote.connector),
             shares_database: server.is_some_and(|server| is_written(server.identity.as_str())),
@@ -123,12 +125,15 @@ impl Flow<'_> {
     }
 }
 
-impl Lane {
+impl TableRoute {
     /// Has this reader's writers connect while it does.
     pub fn expect_rows(&self, reader: usize) {
         for route in &self.routes {
-            if let Route::Writers { crew, spread, .. } = route {
-                spread.writer(crew, reader).connect();
+            if let TargetRoute::Writers {
+                pool, partitioner, ..
+            } = route
+            {
+                partitioner.writer(pool, reader).connect();
             }
         }
     }
@@ -141,7 +146,7 @@ impl Lane {
         progress: &Progress,
     ) -> Result<()> {
         let mut routes = Vec::from_iter(self.routes.iter().zip(batches));
-        routes.sort_by_key(|(route, _)| !matches!(route, Route::Assert { .. }));
+        routes.sort_by_key(|(route, _)| !matches!(route, TargetRoute::Assert { .. }));
         for (route, batch) in routes {
             route
                 .deliver(batch, reader, self.skipped.is_some(), progress)
@@ -151,7 +156,7 @@ impl Lane {
     }
 }
 
-impl Route {
+impl TargetRoute {
     pub async fn deliver(
         &self,
         batch: Batch,
@@ -164,14 +169,14 @@ impl Route {
             _ if batch.is_empty() => {}
             Self::Writers {
                 target,
-                crew,
-                spread,
+                pool,
+                partitioner,
             } => {
-                let (good, bad) = crew.destination.screen(*target, batch, is_from_log)?;
+                let (good, bad) = pool.sink.screen(*target, batch, is_from_log)?;
                 for row in bad {
-                    crew.writers[0].set_aside(*target, row).await?;
+                    pool.writers[0].set_aside(*target, row).await?;
                 }
-                return spread.write(crew, *target, good, reader).await;
+                return partitioner.write(pool, *target, good, reader).await;
             }
             Self::Console(console, name) => {
                 progress.has_shown_rows.store(true, Relaxed);
@@ -193,17 +198,23 @@ impl Route {
     }
 }
 
-impl Spread {
+impl Partitioner {
     /// By key, it is only one of those that take the reader's rows.
-    fn writer<'a>(&self, crew: &'a Crew, reader: usize) -> &'a WriterHandle {
+    fn writer<'a>(&self, pool: &'a WriterPool, reader: usize) -> &'a WriterHandle {
         match self {
-            Self::First => &crew.writers[0],
-            Self::ByReader | Self::ByKey(_) => &crew.writers[reader % crew.writers.len()],
+            Self::First => &pool.writers[0],
+            Self::ByReader | Self::ByKey(_) => &pool.writers[reader % pool.writers.len()],
         }
     }
 
-    async fn write(&self, crew: &Crew, target: usize, batch: Batch, reader: usize) -> Result<()> {
-        let writers = &crew.writers;
+    async fn write(
+        &self,
+        pool: &WriterPool,
+        target: usize,
+        batch: Batch,
+        reader: usize,
+    ) -> Result<()> {
+        let writers = &pool.writers;
         match self {
             Self::ByKey(key) if writers.len() > 1 => {
                 let mut shares = vec![Batch::default(); writers.len()];
@@ -218,22 +229,22 @@ impl Spread {
                 }
                 Ok(())
             }
-            _ => self.writer(crew, reader).write(target, batch).await,
+            _ => self.writer(pool, reader).write(target, batch).await,
         }
     }
 }
 
 /// Rows that could meet in the target go through one writer, in their order.
-fn spread(target: &Target, role: Role, is_serial: bool) -> Spread {
-    let feed = &target.feed;
+fn partitioner(target: &SinkTable, commit_mode: CommitMode, is_serial: bool) -> Partitioner {
+    let mapping = &target.mapping;
     let may_collide = target.has_loose_key || target.has_other_unique_keys;
     match target.method {
-        _ if is_serial || feed.source.reads_changes() => Spread::First,
+        _ if is_serial || mapping.source.reads_changes() => Partitioner::First,
         // A branch keeps its locks until the checkpoint.
-        _ if role == Role::Branches && may_collide => Spread::First,
-        Method::Query | Method::Load => Spread::ByReader,
-        _ if may_collide || feed.is_shared => Spread::First,
-        _ if feed.plan.key_is_unique => Spread::ByReader,
-        _ => Spread::ByKey(feed.plan.key.clone()),
+        _ if commit_mode == CommitMode::Xa && may_collide => Partitioner::First,
+        Method::Query | Method::Load => Partitioner::ByReader,
+        _ if may_collide || mapping.is_shared => Partitioner::First,
+        _ if mapping.plan.key_is_unique => Partitioner::ByReader,
+        _ => Partitioner::ByKey(mapping.plan.key.clone()),
     }
 }

@@ -12,12 +12,12 @@ use tokio::time::Instant;
 
 use super::evolution::{is_same_shape, key_changed};
 use super::netting::Netting;
-use super::{Alteration, Offsets, Wanted};
-use crate::checkpoint::record::{LogPosition, LogState, Reached};
+use super::{Alteration, Offsets, TableFilter};
+use crate::checkpoint::record::{LogPosition, LogState, SplitOffset};
 use crate::connector::Purpose;
-use crate::error::Class;
-use crate::link::{Link, Remote};
-use crate::pipeline::{Attempt, Outlet, interrupted};
+use crate::error::ErrorKind;
+use crate::link::{ManagedConnection, Remote};
+use crate::pipeline::{Attempt, RowCollector, interrupted};
 use crate::rows::Batch;
 use crate::schema::TableName;
 use crate::{Error, Result, log};
@@ -27,14 +27,14 @@ const LOOK_FOR_TABLES: Duration = Duration::from_secs(2);
 /// Why a reader has ended before its time. What came before is committed first.
 pub type Ending = Option<Error>;
 
-pub struct Tap {
+pub struct ChangeCollector {
     attempt: Arc<Attempt>,
     id: String,
-    wanted: Wanted,
+    wanted: TableFilter,
     remote: Remote,
-    link: Link,
+    link: ManagedConnection,
     /// For each of the source's tables. `None` until its snapshot has begun.
-    outlets: Vec<Option<Outlet>>,
+    collectors: Vec<Option<RowCollector>>,
     names: Vec<(TableName, String)>,
     /// By table, for those whose changes are held until their transaction ends.
     nettings: BTreeMap<usize, Netting>,
@@ -50,24 +50,24 @@ pub struct Tap {
     ending: Ending,
 }
 
-impl Tap {
+impl ChangeCollector {
     /// Each table comes with its name and its label.
     pub fn new(
         attempt: &Arc<Attempt>,
         id: &str,
-        wanted: &Wanted,
+        wanted: &TableFilter,
         remote: &Remote,
-        tables: Vec<((TableName, String), Option<Outlet>)>,
+        tables: Vec<((TableName, String), Option<RowCollector>)>,
     ) -> Self {
-        let (names, outlets) = tables.into_iter().unzip();
+        let (names, collectors) = tables.into_iter().unzip();
         Self {
-            state: attempt.gate.logs().get(id).cloned().unwrap_or_default(),
+            state: attempt.barrier.logs().get(id).cloned().unwrap_or_default(),
             attempt: Arc::clone(attempt),
             id: id.to_owned(),
             wanted: wanted.clone(),
             remote: remote.clone(),
-            link: Link::to(remote),
-            outlets,
+            link: ManagedConnection::to(remote),
+            collectors,
             names,
             nettings: BTreeMap::new(),
             current: 0,
@@ -100,7 +100,7 @@ impl Tap {
 
     /// False for a table that a snapshot is still to read whole.
     pub fn wants(&self, table: usize) -> bool {
-        self.outlets[table].is_some()
+        self.collectors[table].is_some()
     }
 
     pub fn layout(&self, table: usize) -> &[String] {
@@ -121,7 +121,7 @@ impl Tap {
         let mut read = pin!(read);
         loop {
             let is_between = !self.is_in_transaction;
-            if is_between && attempt.gate.is_due() {
+            if is_between && attempt.barrier.is_due() {
                 self.yield_to_checkpoint().await?;
             }
             if is_between && (self.ending.is_some() || attempt.job.is_stopping()) {
@@ -130,7 +130,7 @@ impl Tap {
             tokio::select! {
                 biased;
                 message = &mut read => return message.map(Some),
-                () = attempt.gate.comes_due(), if is_between => {}
+                () = attempt.barrier.comes_due(), if is_between => {}
                 () = attempt.job.stops() => if !is_between { return Err(interrupted()) },
             }
         }
@@ -141,7 +141,7 @@ impl Tap {
         self.look_for_tables().await?;
         // Another source's reader may have ended the stage.
         self.ending = self.ending.take().or_else(|| self.attempt.ending().clone());
-        self.attempt.gate.enter(false).await;
+        self.attempt.barrier.enter(false).await;
         self.is_inside = true;
         Ok(())
     }
@@ -162,10 +162,10 @@ impl Tap {
 
     /// From now on, only each transaction's net effect on the table goes to its targets.
     pub fn defer_key(&mut self, table: usize) {
-        if let Some(outlet) = &self.outlets[table] {
+        if let Some(collector) = &self.collectors[table] {
             self.nettings
                 .entry(table)
-                .or_insert_with(|| Netting::new(outlet.key()));
+                .or_insert_with(|| Netting::new(collector.key()));
         }
     }
 
@@ -184,25 +184,27 @@ impl Tap {
     }
 
     async fn chunk(&mut self, table: usize) -> Result<&mut Batch> {
-        let is_full = self.outlets[table].as_ref().is_some_and(Outlet::is_full);
+        let is_full = self.collectors[table]
+            .as_ref()
+            .is_some_and(RowCollector::is_full);
         if !self.is_in_transaction || table != self.current || is_full {
             self.begin(table != self.current || is_full).await?;
             self.current = table;
             self.attempt.progress.metrics.note_change(self.committed);
         }
-        let outlet = self.outlets[table].as_mut();
-        Ok(&mut outlet
+        let collector = self.collectors[table].as_mut();
+        Ok(&mut collector
             .ok_or_else(|| Error::failed("a row came before its snapshot"))?
             .chunk)
     }
 
     async fn begin(&mut self, sends: bool) -> Result<()> {
         if !self.is_inside {
-            self.attempt.gate.enter(false).await;
+            self.attempt.barrier.enter(false).await;
         }
         (self.is_inside, self.is_in_transaction) = (true, true);
-        match self.outlets.get_mut(self.current) {
-            Some(Some(outlet)) if sends => outlet.send().await,
+        match self.collectors.get_mut(self.current) {
+            Some(Some(collector)) if sends => collector.send().await,
             _ => Ok(()),
         }
     }
@@ -211,14 +213,14 @@ impl Tap {
         self.settle().await?;
         self.begin(true).await?;
         self.is_altered = true;
-        let mut outlets: Vec<_> = tables
+        let mut collectors: Vec<_> = tables
             .iter()
-            .filter_map(|at| self.outlets[*at].as_ref())
+            .filter_map(|at| self.collectors[*at].as_ref())
             .collect();
         // A foreign key's child goes first.
-        outlets.sort_by_key(|outlet| std::cmp::Reverse(outlet.wave()));
-        for outlet in outlets {
-            outlet.truncate().await?;
+        collectors.sort_by_key(|collector| std::cmp::Reverse(collector.stage()));
+        for collector in collectors {
+            collector.truncate().await?;
         }
         Ok(())
     }
@@ -227,12 +229,12 @@ impl Tap {
     /// values. If the snapshot has not brought it, only reading the table again finds them.
     pub async fn moves_without_values(&mut self, table: usize) -> Result<()> {
         self.begin(false).await?;
-        let mut position = self.attempt.gate.position();
-        if let Some(division) = position
+        let mut position = self.attempt.barrier.position();
+        if let Some(split_state) = position
             .get_mut(&self.names[table].1)
             .filter(|d| !d.is_finished())
         {
-            division.parts.fill(Reached::Again);
+            split_state.parts.fill(SplitOffset::Again);
         }
         Ok(())
     }
@@ -253,7 +255,7 @@ impl Tap {
         if self.is_inside {
             self.begin(true).await?;
         }
-        let mut logs = self.attempt.gate.logs();
+        let mut logs = self.attempt.barrier.logs();
         let published = logs.entry(self.id.clone()).or_default();
         published.position.clone_from(&self.state.position);
         if std::mem::take(&mut self.is_altered) {
@@ -261,7 +263,7 @@ impl Tap {
             self.attempt.has_news.store(true, Relaxed);
         }
         if std::mem::take(&mut self.is_inside) {
-            self.attempt.gate.leave(false);
+            self.attempt.barrier.leave(false);
         }
         self.is_in_transaction = false;
         Ok(())
@@ -343,7 +345,7 @@ impl Tap {
             }
             Some(_) if !self.wanted.follows_schema => {
                 self.ending = Some(Error::new(
-                    Class::SchemaChanged,
+                    ErrorKind::SchemaChanged,
                     format!(
                         "the schema of {name} has changed ({alteration}). Everything before that is \
                      committed. Set schema-changes.enabled = true to follow it"
@@ -360,7 +362,7 @@ impl Tap {
                     self.end_for(&name, &format!("has changed ({alteration})"));
                 } else {
                     self.ending = Some(Error::new(
-                        Class::NextStage,
+                        ErrorKind::NextStage,
                         "a table is to be copied again",
                     ));
                 }
@@ -377,7 +379,7 @@ impl Tap {
 
 pub fn rebuild(table: &TableName, news: &str) -> Error {
     Error::new(
-        Class::NextBuild,
+        ErrorKind::NextBuild,
         format!("{table} {news}. Everything before that is committed"),
     )
 }

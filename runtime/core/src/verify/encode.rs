@@ -1,7 +1,7 @@
 //! The text format, with a text also for the values that a sink of text refuses.
 
-use crate::value::text::write as plain;
-pub use crate::value::text::write::*;
+use crate::value::text::encode as plain;
+pub use crate::value::text::encode::*;
 use crate::value::{Any, Array};
 
 pub fn array(value: Array<'_>, out: &mut Vec<u8>) -> Written {

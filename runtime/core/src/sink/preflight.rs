@@ -4,12 +4,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use super::{DataMode, Destination, Feed, Method, Options, Role, SchemaMode, bind};
+use super::{CommitMode, DataMode, Method, Options, SchemaMode, SinkDatabase, TableMapping, bind};
 use crate::checks::targets::interceptors;
 use crate::connector::{Connection, Connector, Description, Purpose};
 use crate::endpoint::Endpoint;
-use crate::error::Class;
-use crate::link::{Link, Remote};
+use crate::error::ErrorKind;
+use crate::link::{ManagedConnection, Remote};
 use crate::plan::{JdbcPlan, KEYS_PENDING};
 use crate::schema::TableName;
 use crate::settings::Values;
@@ -25,10 +25,10 @@ pub enum Start {
     Resumed(BTreeMap<String, bool>),
 }
 
-pub struct Survey {
+pub struct Preflight {
     pub start: Start,
-    pub destination: Destination,
-    pub feeds: Vec<Feed>,
+    pub sink: SinkDatabase,
+    pub mappings: Vec<TableMapping>,
     /// The targets that exist.
     pub found: BTreeMap<TableName, Description>,
     pub database_exists: bool,
@@ -38,27 +38,27 @@ pub struct Survey {
     pub warnings: Vec<String>,
 }
 
-impl Survey {
+impl Preflight {
     /// One for each database that the sink's feeds go to.
     pub async fn of_sink(
         values: &Values,
         id: &str,
         jdbc: &JdbcPlan,
         connector: &'static dyn Connector,
-        feeds: Vec<Feed>,
+        mappings: Vec<TableMapping>,
         start: &Start,
     ) -> Result<Vec<Self>> {
         let mut by_database = BTreeMap::<_, Vec<_>>::new();
-        for feed in feeds {
-            let database = feed
+        for mapping in mappings {
+            let database = mapping
                 .name
                 .database
                 .clone()
                 .filter(|_| !jdbc.database.syntax.names_database);
-            by_database.entry(database).or_default().push(feed);
+            by_database.entry(database).or_default().push(mapping);
         }
-        let mut surveys = Vec::new();
-        for (database, feeds) in by_database {
+        let mut preflights = Vec::new();
+        for (database, mappings) in by_database {
             let mut endpoint = Endpoint::read(&values.scope(id))?;
             endpoint.database = database;
             let remote = Remote {
@@ -66,12 +66,12 @@ impl Survey {
                 connector,
                 endpoint,
             };
-            let destination = Destination {
+            let sink = SinkDatabase {
                 id: id.to_owned(),
                 jdbc: jdbc.clone(),
-                spare: Link::to(&remote).into(),
+                spare: ManagedConnection::to(&remote).into(),
                 remote,
-                role: Role::Plain,
+                commit_mode: CommitMode::Direct,
                 fence: None,
                 options: Options::read(values, id, jdbc)?,
                 identity: String::new(),
@@ -79,66 +79,69 @@ impl Survey {
                 round_trip: Duration::ZERO,
             };
             let (found, warnings) = Default::default();
-            let mut survey = Self {
+            let mut preflight = Self {
                 start: start.clone(),
-                destination,
-                feeds,
+                sink,
+                mappings,
                 found,
                 database_exists: true,
                 without_transactions: BTreeSet::new(),
                 warnings,
             };
-            survey.look().await?;
-            surveys.push(survey);
+            preflight.look().await?;
+            preflights.push(preflight);
         }
-        Ok(surveys)
+        Ok(preflights)
     }
 
     async fn look(&mut self) -> Result<()> {
-        match self.destination.connect(Purpose::Inspect).await {
+        match self.sink.connect(Purpose::Inspect).await {
             Ok(mut connection) => {
-                self.destination.identity = connection.server_identity().await?;
+                self.sink.identity = connection.server_identity().await?;
                 self.describe_targets(&mut *connection).await?;
-                self.destination.apply_options(&mut *connection).await?;
+                self.sink.apply_options(&mut *connection).await?;
                 self.check_written_tables(&mut *connection).await?;
                 if matches!(self.start, Start::Resumed(_)) {
                     return Ok(());
                 }
                 self.check_rows(&mut *connection).await?;
-                if self.destination.remote.connector.writes_as_it_inspects() {
-                    self.destination.spare().put(connection);
+                if self.sink.remote.connector.writes_as_it_inspects() {
+                    self.sink.spare().put(connection);
                 }
             }
-            Err(error) if error.class == Class::NoDatabase && self.may_create_database() => {
+            Err(error) if error.kind == ErrorKind::NoDatabase && self.may_create_database() => {
                 self.database_exists = false;
             }
             Err(error) => return Err(error),
         }
         let mut warnings = Vec::new();
-        for feed in self
-            .feeds
+        for mapping in self
+            .mappings
             .iter()
-            .filter(|_| self.destination.options.names_targets)
+            .filter(|_| self.sink.options.names_targets)
         {
-            self.check_feed(feed, &mut warnings)
-                .map_err(|error| error.within(&feed.name))?;
+            self.check_mapping(mapping, &mut warnings)
+                .map_err(|error| error.within(&mapping.name))?;
         }
         self.warnings = warnings;
         Ok(())
     }
 
     fn may_create_database(&self) -> bool {
-        let Destination { jdbc, options, .. } = &self.destination;
+        let SinkDatabase { jdbc, options, .. } = &self.sink;
         let is_a_file = !jdbc.database.syntax.names_database && !jdbc.database.syntax.names_schema;
-        let is_named = self.feeds.iter().all(|feed| feed.name.database.is_some());
+        let is_named = self
+            .mappings
+            .iter()
+            .all(|mapping| mapping.name.database.is_some());
         let may = options.creates_tables() && is_named
             || is_a_file && (options.creates_tables() || options.data_mode == DataMode::Custom);
         match &self.start {
             Start::Resumed(routes) => {
                 may && self
-                    .feeds
+                    .mappings
                     .iter()
-                    .all(|feed| feed.is_joining(&self.destination.id, routes))
+                    .all(|mapping| mapping.is_joining(&self.sink.id, routes))
             }
             _ => may,
         }
@@ -147,33 +150,33 @@ impl Survey {
     /// Also replaces each name by the one that the catalog knows the table by.
     pub(super) async fn describe_targets(&mut self, connection: &mut dyn Connection) -> Result<()> {
         self.found.clear();
-        if !self.destination.options.names_targets {
+        if !self.sink.options.names_targets {
             return Ok(());
         }
-        let names = BTreeSet::from_iter(self.feeds.iter().map(|feed| feed.name.clone()));
+        let names = BTreeSet::from_iter(self.mappings.iter().map(|mapping| mapping.name.clone()));
         let found = connection.describe_tables(&names).await?;
-        for feed in &mut self.feeds {
-            if let Some(description) = found.get(&feed.name) {
-                feed.name = description.table.name.clone();
-                self.found.insert(feed.name.clone(), description.clone());
+        for mapping in &mut self.mappings {
+            if let Some(description) = found.get(&mapping.name) {
+                mapping.name = description.table.name.clone();
+                self.found.insert(mapping.name.clone(), description.clone());
             }
         }
         Ok(())
     }
 
     async fn check_written_tables(&mut self, connection: &mut dyn Connection) -> Result<()> {
-        let is_kept = self.destination.options.schema_mode != SchemaMode::Recreate
+        let is_kept = self.sink.options.schema_mode != SchemaMode::Recreate
             || matches!(self.start, Start::Resumed(_));
         let is_alone = self
-            .feeds
+            .mappings
             .iter()
-            .all(|feed| feed.name == self.feeds[0].name);
-        for feed in &self.feeds {
-            let named = self.found.get(&feed.name).filter(|_| is_kept);
-            let by_query = feed.query_table(&self.destination.jdbc, connection).await?;
+            .all(|mapping| mapping.name == self.mappings[0].name);
+        for mapping in &self.mappings {
+            let named = self.found.get(&mapping.name).filter(|_| is_kept);
+            let by_query = mapping.query_table(&self.sink.jdbc, connection).await?;
             for found in named.into_iter().chain(&by_query) {
                 let name = &found.table.name;
-                interceptors::check(&self.destination, feed, found, is_alone)
+                interceptors::check(&self.sink, mapping, found, is_alone)
                     .map_err(|error| error.within(name))?;
                 self.without_transactions
                     .extend(found.ignores_rollback.then(|| name.clone()));
@@ -183,7 +186,7 @@ impl Survey {
     }
 
     async fn check_rows(&self, connection: &mut dyn Connection) -> Result<()> {
-        let Destination { jdbc, options, .. } = &self.destination;
+        let SinkDatabase { jdbc, options, .. } = &self.sink;
         let must_be_empty = options.data_mode == DataMode::ErrorIfRows
             && options.schema_mode != SchemaMode::Recreate;
         for name in self.found.keys() {
@@ -213,11 +216,11 @@ impl Survey {
         Ok(())
     }
 
-    fn check_feed(&self, feed: &Feed, warnings: &mut Vec<String>) -> Result<()> {
-        let Destination { jdbc, options, .. } = &self.destination;
+    fn check_mapping(&self, mapping: &TableMapping, warnings: &mut Vec<String>) -> Result<()> {
+        let SinkDatabase { jdbc, options, .. } = &self.sink;
         let found = self
             .found
-            .get(&feed.name)
+            .get(&mapping.name)
             .filter(|_| options.schema_mode != SchemaMode::Recreate);
         let is_custom = options.data_mode == DataMode::Custom;
         match found {
@@ -225,16 +228,17 @@ impl Survey {
                 "the table does not exist, and schema_save_mode is ERROR_WHEN_SCHEMA_NOT_EXIST",
             )),
             // `custom_sql` may yet create or alter the table.
-            _ if is_custom || feed.query.is_some() => Ok(()),
+            _ if is_custom || mapping.query.is_some() => Ok(()),
             None if !options.creates_tables() => Err(Error::failed(
                 "the table does not exist, and schema_save_mode is IGNORE",
             )),
-            None => Method::choose(jdbc, feed, true, jdbc.creates_keys, warnings).map(drop),
+            None => Method::choose(jdbc, mapping, true, jdbc.creates_keys, warnings).map(drop),
             Some(found) => {
-                bind(&self.destination, feed, found)?;
+                bind(&self.sink, mapping, found)?;
                 let is_pending = found.table.comment.as_deref() == Some(KEYS_PENDING);
-                let is_indexed = is_pending || feed.has_key_index(jdbc, &found.table);
-                Method::choose(jdbc, feed, options.discards_rows(), is_indexed, warnings).map(drop)
+                let is_indexed = is_pending || mapping.has_key_index(jdbc, &found.table);
+                Method::choose(jdbc, mapping, options.discards_rows(), is_indexed, warnings)
+                    .map(drop)
             }
         }
     }

@@ -6,16 +6,16 @@ use std::sync::Arc;
 use async_trait::async_trait;
 
 use super::Job;
+use super::collector::CHUNK_BYTES;
 use super::flow::Flow;
-use super::lane::Lane;
-use super::outlet::CHUNK_BYTES;
-use crate::checkpoint::record::{Counts, Division, Reached};
-use crate::checkpoint::{Keeper, RunChoice, RunFlags};
+use super::table_route::TableRoute;
+use crate::checkpoint::record::{Counts, SplitOffset, SplitState};
+use crate::checkpoint::{CheckpointCoordinator, RunChoice, RunFlags};
 use crate::plan::{Origin, Plan, Program};
 use crate::rows::{Batch, MAX_ROW_BYTES, Op, Record};
 use crate::schema::TableName;
 use crate::settings::{self, Values, Variables};
-use crate::sink::Wave;
+use crate::sink::LoadStage;
 use crate::source::{Selection, Source};
 use crate::{Error, Result};
 
@@ -141,10 +141,10 @@ impl<F: AsyncFnMut(&mut Rows<'_>) -> Result<()>> Supplier for F {
 /// Takes rows in their order. Each call waits while the sinks are behind.
 pub struct Rows<'a> {
     flow: &'a Flow<'a>,
-    keeper: &'a mut Option<Keeper>,
-    pub(crate) waves: &'a [Wave],
+    coordinator: &'a mut Option<CheckpointCoordinator>,
+    pub(crate) stages: &'a [LoadStage],
     /// By table.
-    lanes: Vec<Lane>,
+    table_routes: Vec<TableRoute>,
     /// The rows that are not sent yet, all of one table, for each of its targets.
     table: usize,
     batches: Vec<Batch>,
@@ -155,20 +155,20 @@ impl Flow<'_> {
     pub(super) async fn take_from(
         &self,
         supplier: &mut dyn Supplier,
-        waves: &[Wave],
+        stages: &[LoadStage],
         sources: &[Source],
-        keeper: &mut Option<Keeper>,
+        coordinator: &mut Option<CheckpointCoordinator>,
     ) -> Result<()> {
-        let lanes = sources
-            .iter()
-            .flat_map(|source| (0..source.tables.len()).map(|at| self.lane(source, at, 0, true)));
-        let mut lanes = Vec::from_iter(lanes);
-        lanes.sort_by_key(|lane| lane.table);
+        let table_routes = sources.iter().flat_map(|source| {
+            (0..source.tables.len()).map(|at| self.table_route(source, at, 0, true))
+        });
+        let mut table_routes = Vec::from_iter(table_routes);
+        table_routes.sort_by_key(|table_route| table_route.table);
         let mut rows = Rows {
             flow: self,
-            keeper,
-            waves,
-            lanes,
+            coordinator,
+            stages,
+            table_routes,
             table: 0,
             batches: Vec::new(),
             count: 0,
@@ -198,19 +198,19 @@ impl Rows<'_> {
     /// Commits all rows so far. With `is_exactly_once`, `position` is stored in the same decision.
     pub async fn commit(&mut self, position: u64) -> Result<()> {
         self.send().await?;
-        if self.keeper.is_none() {
+        if self.coordinator.is_none() {
             return self.flow.flush(true).await;
         }
-        let own = Division {
-            parts: vec![Reached::Row(position)],
-            ..Division::default()
+        let own = SplitState {
+            parts: vec![SplitOffset::Row(position)],
+            ..SplitState::default()
         };
         self.flow
             .attempt
-            .gate
+            .barrier
             .position()
             .insert(LABEL.to_owned(), own);
-        self.flow.checkpoint(self.keeper).await
+        self.flow.checkpoint(self.coordinator).await
     }
 
     /// That of the run's last stored commit, else 0.
@@ -218,12 +218,12 @@ impl Rows<'_> {
         match self
             .flow
             .attempt
-            .gate
+            .barrier
             .position()
             .get(LABEL)
             .map(|own| &own.parts[..])
         {
-            Some([Reached::Row(position)]) => *position,
+            Some([SplitOffset::Row(position)]) => *position,
             _ => 0,
         }
     }
@@ -235,7 +235,7 @@ impl Rows<'_> {
             .plan
             .tables
             .get(R::TABLE)
-            .ok_or_else(|| Error::mistake("the row is one of another job"))?;
+            .ok_or_else(|| Error::config("the row is one of another job"))?;
         if self.table != R::TABLE
             || self
                 .batches
@@ -273,13 +273,13 @@ impl Rows<'_> {
                 .zip(before)
                 .for_each(|(batch, rows)| batch.truncate(rows)),
         }
-        outcome.map_err(|reason| Error::failed(reason).within(&self.lanes[R::TABLE].name))
+        outcome.map_err(|reason| Error::failed(reason).within(&self.table_routes[R::TABLE].name))
     }
 
     async fn send(&mut self) -> Result<()> {
         let progress = &self.flow.attempt.progress;
         progress.read.add(std::mem::take(&mut self.count));
-        self.lanes[self.table]
+        self.table_routes[self.table]
             .deliver(std::mem::take(&mut self.batches), 0, progress)
             .await
     }
@@ -290,7 +290,7 @@ impl Rows<'_> {
         (table, place): (usize, usize),
         rows: Batch,
     ) -> Result<()> {
-        self.lanes[table].routes[place]
+        self.table_routes[table].routes[place]
             .deliver(rows, 0, false, &self.flow.attempt.progress)
             .await
     }

@@ -4,24 +4,24 @@
 use sinkc_runtime::connector::{Binding, Connection, Description, Purpose, Read, Savepoint};
 use sinkc_runtime::database::Profile;
 use sinkc_runtime::link::Remote;
-use sinkc_runtime::pipeline::Outlet;
+use sinkc_runtime::pipeline::RowCollector;
 use sinkc_runtime::rows::{Batch, Op};
 use sinkc_runtime::schema::{Column, Table, TableName, Type};
 use sinkc_runtime::sql::{Statement, Syntax};
 use sinkc_runtime::{Error, Result, async_trait};
 
 use crate::connection::Session;
-use crate::{connect, parsing, rendering, wire, writing};
+use crate::{connect, load, parsing, rendering, wire};
 
 const TABLES: &str = "pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace";
 
-pub struct Lookalike {
+pub struct Compat {
     session: Session,
     syntax: Syntax,
     most_rows: usize,
 }
 
-impl Lookalike {
+impl Compat {
     pub async fn open(remote: &Remote, profile: &Profile, purpose: Purpose) -> Result<Self> {
         let mut endpoint = remote.endpoint.clone();
         // Unless it is told otherwise, its driver checks the server against a public authority.
@@ -83,7 +83,7 @@ impl Lookalike {
 }
 
 #[async_trait]
-impl Connection for Lookalike {
+impl Connection for Compat {
     async fn execute(&mut self, sql: &str) -> Result<()> {
         self.session.execute(sql).await
     }
@@ -191,13 +191,13 @@ impl Connection for Lookalike {
             .is_empty())
     }
 
-    async fn read(&mut self, read: &Read<'_>, outlet: &mut Outlet) -> Result<()> {
+    async fn read(&mut self, read: &Read<'_>, collector: &mut RowCollector) -> Result<()> {
         self.session.wire.ask(read.sql).await?;
         while let Some((tag, framed)) = self.session.wire.next().await? {
             if tag != b'D' {
                 continue;
             }
-            let mut cells = outlet.chunk.begin_row(read.types.len());
+            let mut cells = collector.chunk.begin_row(read.types.len());
             let mut texts = wire::row(framed).cells();
             let written = read.types.iter().try_for_each(|ty| {
                 cells.write(texts.next().flatten(), |text, out| {
@@ -205,12 +205,12 @@ impl Connection for Lookalike {
                 })
             });
             if let Err(misfit) = written {
-                let column = outlet.column_name(misfit.column);
+                let column = collector.column_name(misfit.column);
                 return Err(Error::failed(misfit.reason).within(format_args!("column {column}")));
             }
             cells.finish(Op::Insert);
-            if outlet.is_full() {
-                outlet.send().await?;
+            if collector.is_full() {
+                collector.send().await?;
             }
         }
         Ok(())
@@ -243,7 +243,7 @@ impl Connection for Lookalike {
             out.extend_from_slice(text?.as_bytes());
             Ok(())
         };
-        writing::with_literals(
+        load::with_literals(
             &mut self.session.wire,
             sql,
             columns,

@@ -1,6 +1,6 @@
 //! Encodes tagged cells. What SQLite has no type for becomes its canonical text.
 
-use sinkc_runtime::value::text::write::{self as canonical, Written};
+use sinkc_runtime::value::text::encode::{self as canonical, Written};
 use sinkc_runtime::value::{Any, Array, Bits, Date, Decimal, Time, Timestamp, Unfit, Uuid};
 
 use crate::cell::{BLOB, INTEGER, REAL, TEXT, tagged};

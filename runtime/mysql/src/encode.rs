@@ -1,7 +1,7 @@
 //! Encodes cells as the text that MySQL reads, and refuses what it has no place for.
 
-use sinkc_runtime::value::text::write::{self as canonical, Written};
-pub use sinkc_runtime::value::text::write::{
+use sinkc_runtime::value::text::encode::{self as canonical, Written};
+pub use sinkc_runtime::value::text::encode::{
     array, bits, i16, i32, i64, json, jsonb, text, u64, uuid,
 };
 use sinkc_runtime::value::{Any, Date, Decimal, Time, Timestamp, Unfit};
@@ -16,7 +16,7 @@ pub fn f32(value: f32, out: &mut Vec<u8>) -> Written {
     // The server reads a double and rounds that, which a float's shortest text may not survive.
     let start = out.len();
     canonical::f32(value, out)?;
-    let read = sinkc_runtime::value::text::read::f64(&out[start..])?;
+    let read = sinkc_runtime::value::text::decode::f64(&out[start..])?;
     if read.abs() <= f32::MAX.into() && read as f32 == value {
         return Ok(());
     }

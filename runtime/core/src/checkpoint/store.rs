@@ -6,8 +6,8 @@ use super::identity::digest;
 use super::record::{FORMAT, Record, Xid};
 use crate::connector::{Connection, Purpose};
 use crate::database::Home;
-use crate::error::Class;
-use crate::link::{Link, Remote};
+use crate::error::ErrorKind;
+use crate::link::{ManagedConnection, Remote};
 use crate::schema::TableName;
 use crate::sql::{Syntax, Template};
 use crate::value::Timestamp;
@@ -17,10 +17,10 @@ pub const TABLE: &str = "sinkc_checkpoints";
 /// For a URL that names no database.
 const DATABASE: &str = "sinkc";
 
-pub struct Ledger {
+pub struct CheckpointTable {
     pub remote: Remote,
     pub sql: Sql,
-    link: Link,
+    link: ManagedConnection,
     has_table: bool,
 }
 
@@ -149,7 +149,7 @@ fn database_of(remote: &Remote) -> Option<String> {
     remote.database_name().or(own)
 }
 
-impl Ledger {
+impl CheckpointTable {
     /// The one that holds the runs.
     pub fn home(mut remote: Remote) -> Self {
         if remote.database.syntax.names_schema {
@@ -171,7 +171,7 @@ impl Ledger {
             table: TABLE.to_owned(),
         };
         Self {
-            link: Link::to(&remote),
+            link: ManagedConnection::to(&remote),
             sql: Sql { syntax, name },
             has_table: false,
             remote,
@@ -180,7 +180,7 @@ impl Ledger {
 
     async fn connection(&mut self) -> Result<Option<Box<dyn Connection>>> {
         match self.link.take(self.remote.connect(Purpose::Inspect)).await {
-            Err(error) if error.class == Class::NoDatabase => Ok(None),
+            Err(error) if error.kind == ErrorKind::NoDatabase => Ok(None),
             connection => connection.map(Some),
         }
     }
@@ -217,9 +217,14 @@ impl Ledger {
     pub async fn open(&mut self, create_database: Option<&Template>) -> Result<()> {
         let Sql { syntax, name } = self.sql.clone();
         let about = |template: &Template| template.about(&syntax, slice::from_ref(&name));
-        let create = self.remote.database.create_ledger.as_ref().map(about);
+        let create = self
+            .remote
+            .database
+            .create_checkpoint_table
+            .as_ref()
+            .map(about);
         let create = create.ok_or_else(|| {
-            Error::mistake("this database cannot keep checkpoints. Name another with --state")
+            Error::config("this database cannot keep checkpoints. Name another with --state")
         })?;
         if !self.exists().await?
             && let Err(error) = self.create(create_database.map(about), &create).await
@@ -239,7 +244,7 @@ impl Ledger {
     /// Adds the grant that a refusal calls for, after the statements in `first`.
     fn refused(&self, error: Error, first: &str) -> Error {
         let is_refusal =
-            error.class == Class::Rejected && !self.remote.database.is_transient(&error);
+            error.kind == ErrorKind::Rejected && !self.remote.database.is_transient(&error);
         let Some(user) = self.remote.endpoint.user().filter(|_| is_refusal) else {
             return error;
         };
@@ -251,7 +256,7 @@ impl Ledger {
 
     /// Closes its connection, which the fault that broke another may have broken too.
     pub fn disconnect(&mut self) {
-        self.link = Link::to(&self.remote);
+        self.link = ManagedConnection::to(&self.remote);
     }
 
     async fn create(&mut self, database: Option<String>, table: &str) -> Result<()> {
@@ -263,7 +268,7 @@ impl Ledger {
                 .await
         };
         match (attempt().await, database) {
-            (Err(error), Some(database)) if error.class == Class::NoDatabase => {
+            (Err(error), Some(database)) if error.kind == ErrorKind::NoDatabase => {
                 let mut outside = self.remote.connect(Purpose::CreateDatabase).await?;
                 let created = outside.execute(&database).await;
                 attempt()

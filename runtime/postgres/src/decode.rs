@@ -1,6 +1,6 @@
 //! Decodes PostgreSQL's binary format.
 
-pub use sinkc_runtime::value::text::read::{
+pub use sinkc_runtime::value::text::decode::{
     bool_array, bytes, json, json_array, number_array, text, text_array,
 };
 use sinkc_runtime::value::{Bits, Date, Decimal, Time, Timestamp, Unfit, Uuid, fixed};

@@ -1,7 +1,7 @@
 //! Decodes tagged cells, and refuses a value that is not of its column's declared type.
 
 use rusqlite::types::ValueRef::{Blob, Integer, Null, Real, Text};
-use sinkc_runtime::value::text::read as canonical;
+use sinkc_runtime::value::text::decode as canonical;
 use sinkc_runtime::value::{Any, Date, Decimal, Time, Timestamp, Unfit};
 
 use crate::cell::{self, unpack};
