@@ -31,8 +31,10 @@ def prepare(prefix: Path, site: Site, *, prepares_transactions: bool) -> Launch:
     (site.data / "postgresql.auto.conf").write_text("wal_level = logical\n")
     run(
         [postgres, "--single", "-F", "-D", site.data, "-c", "exit_on_error=on", "postgres"],
-        input=f"ALTER ROLE {ADMIN} PASSWORD '{site.password}'\n"
-        f"CREATE ROLE {TLS_USER} SUPERUSER LOGIN PASSWORD '{site.password}'\n"
+        input=f"CREATE ROLE {TLS_USER} SUPERUSER LOGIN PASSWORD '{site.password}'\n"
+        # The tests log in as the administrator many thousand times.
+        "SELECT set_config(name, '16', false) FROM pg_settings WHERE name = 'scram_iterations'\n"
+        f"ALTER ROLE {ADMIN} PASSWORD '{site.password}'\n"
         f"CREATE ROLE {CERTIFICATE_USER} SUPERUSER LOGIN\n",
         **as_server,
     )
