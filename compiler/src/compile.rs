@@ -3,12 +3,13 @@
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use sinkc_runtime::checkpoint::record::Logs;
-use sinkc_runtime::checkpoint::{RunChoice, RunFlags, manage};
-use sinkc_runtime::plan::SinkPlan;
-use sinkc_runtime::settings::Values;
-use sinkc_runtime::sink::{Options, TableMapping};
-use sinkc_runtime::{Error, Result, log};
+use sinkc_job::identity::{RunChoice, RunFlags};
+use sinkc_job::manage;
+use sinkc_model::checkpoint::Logs;
+use sinkc_model::plan::SinkPlan;
+use sinkc_model::settings::Values;
+use sinkc_model::{Error, Result, log};
+use sinkc_sql::mapping::{Options, TableMapping};
 
 use crate::catalog::{self, Schemas};
 use crate::diagnostics::Diagnostics;
@@ -114,7 +115,7 @@ async fn stored_logs(
 ) -> Result<Logs> {
     let state = run.map_or_else(RunFlags::state_from_environment, |run| run.state.clone());
     let endpoints = endpoints::of(job, dialects, values, state.as_deref())?;
-    if endpoints.captures.is_empty()
+    if endpoints.captured.is_empty()
         || endpoints.sinks.is_empty()
         || run.is_some_and(|run| run.is_fresh)
     {

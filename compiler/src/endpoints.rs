@@ -1,9 +1,9 @@
 //! Where a job's sinks, logs and checkpoints are. It takes no schema.
 
-use sinkc_runtime::Result;
-use sinkc_runtime::cdc::Capture;
-use sinkc_runtime::checkpoint::{Driver, JobEndpoints};
-use sinkc_runtime::settings::Values;
+use sinkc_connector::database::Driver;
+use sinkc_model::Result;
+use sinkc_model::settings::Values;
+use sinkc_sql::checkpoints::{CapturedSource, JobEndpoints, SinkEndpoint};
 
 use crate::dialect::{self, Dialect};
 use crate::job::Job;
@@ -19,25 +19,23 @@ pub fn of(
         database: dialect.sink(&[]),
         connector: dialect.connector(),
     };
-    let sinks = job
-        .sinks
-        .iter()
-        .filter_map(|sink| Some((sink.id.clone(), as_sink(*dialects.get(&sink.id)?))));
-    let captures = job
+    let sinks = job.sinks.iter().filter_map(|sink| {
+        let dialect = *dialects.get(&sink.id)?;
+        let create_database = dialect.statements().create_home().cloned();
+        Some(SinkEndpoint {
+            id: sink.id.clone(),
+            driver: as_sink(dialect),
+            create_database,
+        })
+    });
+    let captured = job
         .captures()
-        .map(|(id, cdc)| Capture::new(id, &cdc.wanted, &as_source(dialects[id]), values));
+        .map(|(id, cdc)| CapturedSource::new(id, &cdc.wanted, &dialects[id].as_source(), values));
     Ok(JobEndpoints {
         values: values.clone(),
         sinks: sinks.collect(),
         others: Vec::from_iter(state.and_then(dialect::of_url).map(as_sink)),
         state: state.map(str::to_owned),
-        captures: captures.collect::<Result<_>>()?,
+        captured: captured.collect::<Result<_>>()?,
     })
-}
-
-pub fn as_source(dialect: &dyn Dialect) -> Driver {
-    Driver {
-        database: dialect.source(),
-        connector: dialect.connector(),
-    }
 }

@@ -1,6 +1,9 @@
 //! Every connector and file format, which `sinkc` links so that it can run a job without a build.
 
-use sinkc_runtime::Program;
+use sinkc_cdc::Cdc;
+use sinkc_job::program::Program;
+
+pub static CDC: Cdc = Cdc(&[&sinkc_postgres_cdc::PostgresCdc, &sinkc_mysql_cdc::MysqlCdc]);
 
 pub static LINKED: Program = Program {
     hash: "",
@@ -13,5 +16,7 @@ pub static LINKED: Program = Program {
         &sinkc_jdbc::Jdbc,
     ],
     file_formats: &[&sinkc_file::File, &sinkc_parquet::Parquet],
+    change_capture: Some(&CDC),
     transcoders: &[],
+    text_transcoders: &[],
 };

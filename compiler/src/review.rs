@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::pin::pin;
 use std::task::{Context, Poll, Waker};
 
-use sinkc_runtime::settings::Variables;
+use sinkc_model::settings::Variables;
 
 use crate::catalog::lock;
 use crate::compile::{Compiled, Request, compile};
@@ -75,7 +75,7 @@ impl Review {
         };
         let (path, failed) = (
             self.job.with_extension("lock"),
-            |error: sinkc_runtime::Error| Mistakes(error.message),
+            |error: sinkc_model::Error| Mistakes(error.message),
         );
         let reads_database = job
             .sources

@@ -1,13 +1,12 @@
 //! Seeded properties of each cell format.
 
 use proptest::prelude::*;
-
-use sinkc_runtime::rows::{Batch, Op};
-use sinkc_runtime::value::array::{Element, literal};
-use sinkc_runtime::value::{
-    Any, Array, Bits, Date, Decimal, NANOS_PER_DAY, Timestamp, Unfit, text,
-};
-use {sinkc_mysql as mysql, sinkc_postgres as postgres, sinkc_sqlite as sqlite};
+use sinkc_model::rows::{Batch, Op};
+use sinkc_model::value::array::{Element, literal};
+use sinkc_model::value::{Any, Array, Bits, Date, Decimal, NANOS_PER_DAY, Timestamp, Unfit, text};
+use sinkc_mysql as mysql;
+use sinkc_postgres as postgres;
+use sinkc_sqlite as sqlite;
 
 use crate::samples::{DECIMAL, cell, config, dates, shown, timestamps};
 

@@ -4,7 +4,7 @@ use std::fmt::Debug;
 
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
-use sinkc_runtime::value::{Date, Time, Timestamp, Unfit};
+use sinkc_model::value::{Date, Time, Timestamp, Unfit};
 
 pub type Write<T> = fn(T, &mut Vec<u8>) -> Result<(), Unfit>;
 

@@ -45,7 +45,7 @@ fn a_build_that_is_killed_or_cannot_write_does_no_harm() {
 
 #[test]
 fn a_missing_cargo_or_linker_is_named() {
-    let job = new_job();
+    let job = new_job().sql("select 1 + 1 as two from dual");
     let run = |path: &str, cargo: &str| {
         Outcome::of(
             job.command(&["run", "job.conf"])
@@ -55,7 +55,7 @@ fn a_missing_cargo_or_linker_is_named() {
         )
         .fails()
     };
-    run("/nowhere", "cargo").names(&["cargo cannot be run", "Install Rust"]);
+    run("/nowhere", "cargo").names(&["computes a column", "cargo cannot be run", "Install Rust"]);
     let rustc = Outcome::of(&mut shell("rustc --print sysroot"))
         .succeeds()
         .stdout

@@ -4,11 +4,11 @@
 mod samples;
 
 use proptest::prelude::*;
-use samples::{DECIMAL, cell, config, shown, timestamps};
+use sinkc_model::value::{Decimal, text};
 use sinkc_postgres as postgres;
-use sinkc_runtime::value::{Decimal, text};
 
 use crate::support::{Database, Server};
+use samples::{DECIMAL, cell, config, shown, timestamps};
 
 #[test]
 fn postgres_means_the_same_by_a_cell_and_by_its_text() {

@@ -5,7 +5,7 @@ use std::process::Stdio;
 
 use serde_json::json;
 use sinkc::dialect::{self, Dialect};
-use sinkc_runtime::endpoint::Endpoint;
+use sinkc_connector::endpoint::Endpoint;
 
 use crate::support::{Client, Job, jar, python, repository};
 

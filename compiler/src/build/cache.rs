@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use sha2::{Digest, Sha256};
-use sinkc_runtime::{Error, Result, log};
+use sinkc_model::{Error, Result, log};
 
 use super::{cargo, workspace};
 use crate::emit::JobCrate;
@@ -87,7 +87,13 @@ fn build(
     // First, so that a full disk gets room.
     evict(&root.join("bin"), room)?;
     workspace::write(files, &folder)?;
-    let built = cargo::build(&folder, &target, triple, &lock)?;
+    let built = cargo::build(
+        &binary.file_name().unwrap_or_default().to_string_lossy(),
+        &folder,
+        &target,
+        triple,
+        &lock,
+    )?;
     // A rename is atomic, so that a binary that exists is whole.
     File::open(&built)?.sync_all()?;
     fs::rename(&built, binary)?;

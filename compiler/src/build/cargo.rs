@@ -8,7 +8,7 @@ use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 use serde_json::Value;
-use sinkc_runtime::log;
+use sinkc_model::log;
 
 const LINE_EVERY: Duration = Duration::from_secs(5);
 
@@ -70,6 +70,7 @@ fn home() -> Option<PathBuf> {
 
 /// Returns the path of the executable. Cargo holds `lock` too, in case it outlives this process.
 pub fn build(
+    package: &str,
     folder: &Path,
     target: &Path,
     triple: Option<&str>,
@@ -81,10 +82,12 @@ pub fn build(
             "build",
             "--release",
             "--quiet",
+            "--workspace",
             "--message-format=json-render-diagnostics",
             "--target-dir",
         ])
-        .arg(target);
+        .arg(target)
+        .args(["--bin", package]);
     cargo.args(triple.map(|triple| format!("--target={triple}")));
     // The binary would otherwise name the folders of whoever built it.
     let home = home();

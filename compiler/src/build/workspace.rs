@@ -5,7 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use include_dir::{Dir, DirEntry, include_dir};
-use sinkc_runtime::{Error, Result};
+use sinkc_model::{Error, Result};
 
 use crate::emit::JobCrate;
 
@@ -31,17 +31,10 @@ pub fn files(job: &JobCrate, package: &str) -> Result<Files> {
         .into_iter()
         .map(|(path, text)| (path.into(), text.into()))
         .collect();
-    for name in job
-        .links
-        .iter()
-        .map(String::as_str)
-        .chain(["core", "socket"])
-    {
-        EMBEDDED
-            .get_dir(format!("runtime/{name}"))
-            .into_iter()
-            .for_each(|folder| add(folder, &mut files));
-    }
+    EMBEDDED
+        .get_dir("runtime")
+        .into_iter()
+        .for_each(|folder| add(folder, &mut files));
     Ok(files)
 }
 
@@ -51,6 +44,11 @@ fn workspace_tables(manifest: &str) -> Result<String, Box<dyn std::error::Error>
     root.retain(|key, _| key == "workspace");
     if let Some(toml::Value::Table(workspace)) = root.get_mut("workspace") {
         workspace.retain(|key, _| !key.ends_with("members"));
+        // With all of them as members, cargo picks the same features whichever a job links.
+        workspace.insert(
+            "members".to_owned(),
+            vec!["runtime/cdc", "runtime/transform", "runtime/connectors/*"].into(),
+        );
     }
     Ok(toml::to_string(&root)?)
 }

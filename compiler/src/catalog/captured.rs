@@ -3,11 +3,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use sinkc_runtime::cdc::TableFilter;
-use sinkc_runtime::checkpoint::record::LogState;
-use sinkc_runtime::connector::Connection;
-use sinkc_runtime::schema::{Table, TableName};
-use sinkc_runtime::{Error, Result};
+use sinkc_cdc::pattern::matching;
+use sinkc_connector::database::Connection;
+use sinkc_model::checkpoint::LogState;
+use sinkc_model::plan::TableFilter;
+use sinkc_model::schema::{Table, TableName};
+use sinkc_model::{Error, Result};
 
 use crate::diagnostics::nearest;
 
@@ -20,7 +21,7 @@ pub async fn describe(
     let stored: Vec<_> = stored.map(|table| &table.schema).collect();
     let mut names = wanted.names.clone();
     if wanted.pattern.is_some() {
-        names = wanted.matching(connection).await?;
+        names = matching(wanted, connection).await?;
         // A table that is gone by now leaves the job only where the log says so.
         let matches = wanted.matcher()?;
         let met = stored.iter().map(|table| table.name.clone());

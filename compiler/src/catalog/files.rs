@@ -2,10 +2,11 @@
 
 use std::path::Path;
 
-use sinkc_runtime::files::{self, FileFormat, Format};
-use sinkc_runtime::schema::{Column, Table};
-use sinkc_runtime::settings::Values;
-use sinkc_runtime::{Error, Result};
+use sinkc_connector::files::{self, FileFormat};
+use sinkc_model::plan::Format;
+use sinkc_model::schema::{Column, Table};
+use sinkc_model::settings::Values;
+use sinkc_model::{Error, Result};
 
 use crate::job::FileTable;
 

@@ -1,18 +1,17 @@
 //! Asks the sources.
 
-use sinkc_runtime::cdc::Capture;
-use sinkc_runtime::checkpoint::record::Logs;
-use sinkc_runtime::connector::{Connection, Purpose};
-use sinkc_runtime::endpoint::Endpoint;
-use sinkc_runtime::error::ErrorKind;
-use sinkc_runtime::schema::Table;
-use sinkc_runtime::settings::{Scope, Values};
-use sinkc_runtime::source::{Selection, matching_tables};
-use sinkc_runtime::sql::Syntax;
-use sinkc_runtime::{Error, Result};
+use sinkc_connector::database::{Connection, Purpose};
+use sinkc_connector::endpoint::Endpoint;
+use sinkc_model::checkpoint::Logs;
+use sinkc_model::error::ErrorKind;
+use sinkc_model::schema::Table;
+use sinkc_model::settings::{Scope, Values};
+use sinkc_model::sql::Syntax;
+use sinkc_model::{Error, Result};
+use sinkc_sql::checkpoints::CapturedSource;
+use sinkc_sql::source::{Selection, matching_tables};
 
 use super::{Schemas, captured, files};
-use crate::endpoints::as_source;
 use crate::job::{Job, SourceKind};
 use crate::planner::Dialects;
 
@@ -43,7 +42,9 @@ pub async fn read(
         let SourceKind::Jdbc(jdbc) = &source.kind else {
             continue;
         };
-        let remote = as_source(dialects[&source.id]).at(Endpoint::read(&values.scope(&source.id))?);
+        let remote = dialects[&source.id]
+            .as_source()
+            .at(Endpoint::read(&values.scope(&source.id))?);
         let connection = remote.connect(Purpose::Read).await;
         let mut connection = connection.map_err(|error| error.within(&source.id))?;
         for selection in &jdbc.selections {
@@ -66,7 +67,7 @@ pub async fn read(
     }
     for (id, cdc) in job.captures() {
         let tables = async {
-            let capture = Capture::new(id, &cdc.wanted, &as_source(dialects[id]), values)?;
+            let capture = CapturedSource::new(id, &cdc.wanted, &dialects[id].as_source(), values)?;
             let mut connection = capture.remote.connect(Purpose::Read).await?;
             captured::describe(&cdc.wanted, stored.get(id), &mut *connection).await
         };

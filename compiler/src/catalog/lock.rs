@@ -3,7 +3,7 @@
 
 use std::path::Path;
 
-use sinkc_runtime::{Error, Result};
+use sinkc_model::{Error, Result};
 
 use super::Schemas;
 

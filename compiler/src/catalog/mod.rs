@@ -8,7 +8,7 @@ pub mod lock;
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
-use sinkc_runtime::schema::Table;
+use sinkc_model::schema::Table;
 
 pub use live::read;
 

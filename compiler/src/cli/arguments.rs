@@ -3,9 +3,11 @@
 use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
-use sinkc_runtime::checkpoint::{RunFlags, Shard, manage};
+use sinkc_job::identity::{RunFlags, Shard};
+use sinkc_job::manage;
+use sinkc_model::settings::{JARS_HELP, jars_override};
 use sinkc_runtime::monitor::Monitoring;
-use sinkc_runtime::settings::{JARS_HELP, jars_override};
+use sinkc_runtime::{REPAIR_HELP, VERIFY_HELP};
 
 const AFTER_HELP: &str = "\
 Scripts that call seatunnel.sh can call sinkc instead: sinkc --config JOB -m local
@@ -107,12 +109,11 @@ pub enum Command {
         #[arg(long, value_name = "TRIPLE", help = TARGET_HELP)]
         target: Option<String>,
     },
-    /// Compares the targets with the sources, value by value, and lists the keys that differ
+    #[command(about = VERIFY_HELP)]
     Verify {
         #[command(flatten)]
         source: Source,
-        /// Then inserts, updates and deletes just those rows
-        #[arg(long)]
+        #[arg(long, help = REPAIR_HELP)]
         repair: bool,
     },
     /// Writes the job's binary, and what runs its shards on Spark or Kubernetes

@@ -3,11 +3,14 @@
 use std::rc::Rc;
 
 use serde_json::{Value, json};
-use sinkc_runtime::checkpoint::{JobEndpoints, commit_modes};
-use sinkc_runtime::error::ErrorKind;
-use sinkc_runtime::files::Files;
-use sinkc_runtime::sink::{Preflight, Start};
-use sinkc_runtime::{Error, Result, log, source};
+use sinkc_cdc::capture::Capture;
+use sinkc_connector::files::Files;
+use sinkc_job::terminal::{LogFormat, set_log_format};
+use sinkc_model::error::ErrorKind;
+use sinkc_model::{Error, Result, log};
+use sinkc_sql::checkpoints::JobEndpoints;
+use sinkc_sql::sink::{Preflight, Start, commit_modes};
+use sinkc_sql::source::parallelism;
 
 use super::arguments::{Format, Job, Jobs};
 use super::loaded::{compile, compile_quietly, variables};
@@ -15,6 +18,7 @@ use super::output::print;
 use crate::catalog::files;
 use crate::compile::Compiled;
 use crate::diagnostics::Diagnostics;
+use crate::linked::CDC;
 use crate::{endpoints, job, report};
 
 pub async fn check(jobs: Jobs, is_locked: bool, format: Format) -> Result<u8> {
@@ -46,7 +50,7 @@ pub async fn check(jobs: Jobs, is_locked: bool, format: Format) -> Result<u8> {
 
 async fn as_json(call: &Job, is_locked: bool) -> Value {
     let (usual, mut diagnostics, mut targets) = (
-        log::set_format(log::Format::Kept(Vec::new())),
+        set_log_format(LogFormat::Kept(Vec::new())),
         Diagnostics::default(),
         Vec::new(),
     );
@@ -68,7 +72,7 @@ async fn as_json(call: &Job, is_locked: bool) -> Value {
     } else {
         outcome.as_ref().err().map_or(0, Error::exit_status)
     };
-    let (log::Format::Kept(mut said), mut all) = (log::set_format(usual), diagnostics.take_json())
+    let (LogFormat::Kept(mut said), mut all) = (set_log_format(usual), diagnostics.take_json())
     else {
         return Value::Null;
     };
@@ -95,7 +99,7 @@ async fn look_at_servers(mut compiled: Compiled, is_locked: bool) -> Result<()> 
     let readers = plan
         .sources
         .iter()
-        .filter_map(|plan| source::parallelism(values, plan).ok());
+        .filter_map(|plan| parallelism(values, plan).ok());
     let readers = readers.max().unwrap_or(1);
     let mut preflights = Vec::new();
     for (sink, mappings) in plan.sinks.iter().zip(mappings) {
@@ -144,13 +148,13 @@ async fn look_at_logs(
     is_locked: bool,
 ) -> Result<()> {
     let plan = &compiled.planned.plan;
-    for capture in endpoints.captures.iter().cloned() {
-        let id = capture.id.clone();
+    for source in &endpoints.captured {
+        let id = source.id.clone();
         if !compiled.is_bound(&id) {
             log::warn(format_args!("the log of {id} was not looked at"));
             continue;
         }
-        match capture.with_tables(plan).log()?.check().await {
+        match CDC.open(&Capture::new(source, Some(plan)))?.check().await {
             Err(error) if is_out_of_reach(&error, is_locked) => {
                 log::warn(format_args!("the log of {id} was not looked at: {error}"))
             }

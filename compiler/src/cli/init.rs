@@ -5,19 +5,17 @@ use std::fs::File;
 use std::io::Write;
 
 use percent_encoding::percent_decode_str;
-use sinkc_runtime::checkpoint::store;
-use sinkc_runtime::connector::Purpose;
-use sinkc_runtime::endpoint::Endpoint;
-use sinkc_runtime::link::Remote;
-use sinkc_runtime::schema::TableName;
-use sinkc_runtime::settings::Values;
-use sinkc_runtime::{Error, Result};
+use sinkc_connector::database::{Purpose, Remote};
+use sinkc_connector::endpoint::Endpoint;
+use sinkc_model::checkpoint::CHECKPOINT_TABLE;
+use sinkc_model::schema::TableName;
+use sinkc_model::settings::Values;
+use sinkc_model::{Error, Result};
 
 use super::arguments::Init;
 use super::output::{print, written};
 use crate::diagnostics::secrets::url::{Place, secrets};
 use crate::dialect::{self, Dialect};
-use crate::endpoints::as_source;
 
 /// A database, with its login apart from its URL.
 struct Side {
@@ -98,7 +96,10 @@ impl Side {
                 .for_each(|value| values.set(format!("own.{option}"), value));
         }
         values.set("env.jars".to_owned(), jars.join(";"));
-        Ok(as_source(self.dialect).at(Endpoint::read(&values.scope("own"))?))
+        Ok(self
+            .dialect
+            .as_source()
+            .at(Endpoint::read(&values.scope("own"))?))
     }
 
     fn options(&self) -> Vec<String> {
@@ -249,7 +250,7 @@ async fn tables(source: &Remote, chosen: &[String]) -> Result<Vec<TableName>> {
         .database_name()
         .filter(|_| source.database.syntax.names_database);
     tables.retain(|name| {
-        name.table != store::TABLE && (database.is_none() || name.database == database)
+        name.table != CHECKPOINT_TABLE && (database.is_none() || name.database == database)
     });
     tables.sort();
     let is_it = |name: &TableName, path: &String| {

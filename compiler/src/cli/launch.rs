@@ -4,11 +4,10 @@ use std::cell::Cell;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
 
-use sinkc_runtime::checkpoint::RunChoice;
-use sinkc_runtime::monitor::Monitoring;
-use sinkc_runtime::plan::Plan;
-use sinkc_runtime::settings::Settings;
-use sinkc_runtime::{Error, HANDOVER_FLAG, Handover, Result, log};
+use sinkc_model::plan::Plan;
+use sinkc_model::settings::Settings;
+use sinkc_model::{Error, Result, log};
+use sinkc_runtime::{HANDOVER_FLAG, Handover};
 use tokio::io::AsyncWriteExt;
 use tokio::process::Command;
 
@@ -40,20 +39,15 @@ pub struct Ended {
 }
 
 impl Launch {
-    pub fn new(
-        compiled: Compiled,
-        run: &RunChoice,
-        monitoring: &Monitoring,
-        rebuilds: bool,
-        build: Build,
-    ) -> Result<Self> {
+    /// The settings of the handover are replaced by those of the job.
+    pub fn new(compiled: Compiled, handover: Handover, build: Build) -> Result<Self> {
         let Compiled {
             values,
             mut planned,
             ..
         } = compiled;
         let plan = &mut planned.plan;
-        let state = run.state.as_deref().and_then(dialect::of_url);
+        let state = handover.run.state.as_deref().and_then(dialect::of_url);
         let state = state.map(|state| state.sink(&[]));
         plan.state = state.filter(|state| {
             plan.databases()
@@ -62,12 +56,7 @@ impl Launch {
         Ok(Self {
             binary: binary(&planned, build)?,
             plan: planned.plan,
-            handover: Handover {
-                values,
-                run: run.clone(),
-                monitoring: monitoring.clone(),
-                rebuilds,
-            },
+            handover: Handover { values, ..handover },
         })
     }
 

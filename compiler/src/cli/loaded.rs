@@ -3,9 +3,11 @@
 use std::io::IsTerminal;
 use std::rc::Rc;
 
-use sinkc_runtime::checkpoint::{JobEndpoints, RunChoice, RunFlags};
-use sinkc_runtime::settings::{Values, Variables};
-use sinkc_runtime::{Error, Result, log};
+use sinkc_job::identity::{RunChoice, RunFlags};
+use sinkc_job::terminal::is_text;
+use sinkc_model::settings::{Values, Variables};
+use sinkc_model::{Error, Result, log};
+use sinkc_sql::checkpoints::JobEndpoints;
 
 use super::arguments::{self, JobFile};
 use crate::catalog::lock;
@@ -98,7 +100,7 @@ pub fn conclude<T>(
     diagnostics: &mut Diagnostics,
 ) -> Result<T> {
     let is_coloured =
-        log::is_text() && std::io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none();
+        is_text() && std::io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none();
     let report = diagnostics.render(is_coloured);
     if !report.is_empty() {
         log::info(report);

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use sinkc_runtime::{Error, Result, log};
+use sinkc_model::{Error, Result, log};
 use walkdir::WalkDir;
 
 use super::arguments::{Job, JobFile, Jobs};

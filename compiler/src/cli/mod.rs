@@ -14,19 +14,22 @@ use std::fs;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
-use sinkc_runtime::checkpoint::{JobEndpoints, RunChoice, manage};
-use sinkc_runtime::{Error, Result, log};
+use sinkc_job::identity::RunChoice;
+use sinkc_job::manage;
+use sinkc_model::{Error, Result, log};
+use sinkc_sql::checkpoints::JobEndpoints;
 
 use crate::compile::Compiled;
 use crate::diagnostics::Diagnostics;
 use crate::emit::{emit, package_name};
+use crate::linked::LINKED;
 use crate::{build, deploy, language};
 use arguments::{Arguments, Command, Deploy, Engine, Source, Stored};
 use loaded::{Loaded, compile, conclude, variables};
 use output::{install, print, written};
 
 pub fn main() -> ExitCode {
-    sinkc_runtime::share_one_heap();
+    sinkc_runtime::prepare_process();
     let outcome = seatunnel::translate(std::env::args_os().collect()).and_then(|call| {
         let command = Arguments::parse_from(call).command;
         let runtime = tokio::runtime::Runtime::new().map_err(Error::failed)?;
@@ -78,11 +81,11 @@ async fn execute(command: Command) -> Result<u8> {
         }
         Command::Status(stored) => {
             let (endpoints, choice) = endpoints(stored)?;
-            print(&manage::status(endpoints, &choice).await?)?;
+            print(&manage::status(&LINKED, &endpoints, &choice).await?)?;
         }
         Command::Reset { stored, all } => {
             let (endpoints, choice) = endpoints(stored)?;
-            print(&manage::reset(endpoints, Some(&choice).filter(|_| !all)).await?)?;
+            print(&manage::reset(&LINKED, &endpoints, Some(&choice).filter(|_| !all)).await?)?;
         }
         Command::Config(file) => {
             let mut diagnostics = Diagnostics::default();

@@ -4,15 +4,16 @@
 use std::pin::pin;
 use std::time::{Duration, Instant};
 
-use sinkc_runtime::checkpoint::{RunChoice, RunFlags};
-use sinkc_runtime::error::ErrorKind;
-use sinkc_runtime::monitor::{Metrics, Monitoring};
-use sinkc_runtime::{Error, Result, log, signalled};
+use sinkc_engine::metrics::Metrics;
+use sinkc_job::identity::{RunChoice, RunFlags};
+use sinkc_model::error::ErrorKind;
+use sinkc_model::{Error, Result, log};
+use sinkc_runtime::monitor::Monitoring;
+use sinkc_runtime::{Handover, signalled};
 
 use super::arguments::Source;
 use super::launch::{Build, Launch};
 use super::loaded::Loaded;
-use crate::planner;
 
 const SCHEMA_CHANGED: u8 = 3;
 const PAUSE: Duration = Duration::from_secs(3);
@@ -26,15 +27,15 @@ pub async fn verify(source: &Source, repairs: bool) -> Result<u8> {
         is_fresh: true,
         ..RunChoice::default()
     };
-    let mut compiled = Loaded::new(&source.job, source.locked)?
+    let compiled = Loaded::new(&source.job, source.locked)?
         .compile(Some(&run))
         .await?;
-    planner::verify::plan(&mut compiled, repairs).await?;
     let launch = Launch::new(
         compiled,
-        &RunChoice::default(),
-        &Monitoring::default(),
-        false,
+        Handover {
+            verify: Some(repairs),
+            ..Handover::default()
+        },
         Build::IfNeeded,
     )?;
     Ok(launch.run(signalled()).await?.status)
@@ -45,7 +46,7 @@ pub async fn run(
     flags: RunFlags,
     is_fresh: bool,
     no_build: bool,
-    monitoring: Monitoring,
+    mut monitoring: Monitoring,
 ) -> Result<u8> {
     monitoring.begin()?;
     let build = if no_build {
@@ -83,7 +84,15 @@ async fn compile_and_run(
                     Err(_) => continue,
                 }
             }
-            compiled => Launch::new(compiled?, &run, monitoring, follows, build)?,
+            compiled => {
+                let handover = Handover {
+                    run: run.clone(),
+                    monitoring: monitoring.clone(),
+                    rebuilds: follows,
+                    ..Handover::default()
+                };
+                Launch::new(compiled?, handover, build)?
+            }
         };
         let (start, plan) = (Instant::now(), serde_json::to_string(&launch.plan).ok());
         let ended = launch.run(&mut stop).await?;

@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 
-use sinkc_runtime::{Error, Result, log};
+use sinkc_model::{Error, Result, log};
 
 /// The same call in sinkc's own words. Any other call stays as it is.
 pub fn translate(arguments: Vec<OsString>) -> Result<Vec<OsString>> {

@@ -1,7 +1,7 @@
 //! An Indexed Job for a batch, or a Deployment for each shard of a stream.
 
 use serde_json::{Value, json};
-use sinkc_runtime::Result;
+use sinkc_model::Result;
 
 use super::{Files, Needs};
 use crate::compile::Compiled;

@@ -4,12 +4,13 @@ mod kubernetes;
 
 use std::collections::BTreeSet;
 
-pub use kubernetes::kubernetes;
-use sinkc_runtime::settings::{Form, environment_name};
-use sinkc_runtime::{Error, Result};
+use sinkc_model::settings::{Form, environment_name};
+use sinkc_model::{Error, Result};
 
 use crate::compile::Compiled;
 use crate::emit::without_secrets;
+
+pub use kubernetes::kubernetes;
 
 /// By name, beside the binary `job`.
 pub type Files = Vec<(&'static str, String)>;

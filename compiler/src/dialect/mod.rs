@@ -8,10 +8,11 @@ mod spec;
 mod sqlite;
 mod table_spec;
 
-use sinkc_runtime::connector::Connector;
-use sinkc_runtime::plan::{Database, Definition, Statements};
-use sinkc_runtime::schema::{Column, Type};
-use sinkc_runtime::sql::Template;
+use sinkc_connector::database::{Connector, Driver};
+use sinkc_model::database::Database;
+use sinkc_model::plan::{Definition, Statements};
+use sinkc_model::schema::{Column, Type};
+use sinkc_model::sql::Template;
 
 pub use choice::{all, choose, of_url};
 pub use spec::DialectSpec;
@@ -43,11 +44,6 @@ pub trait Dialect: Sync {
             .logical_type(&self.source().familiar(column))
     }
 
-    /// The type that an existing column has for the sessions of this sink.
-    fn written_type(&self, column: &Column, _sink: &Database) -> Type {
-        self.logical_type(column)
-    }
-
     fn source(&self) -> Database;
 
     /// The types are those of all the columns that it will be sent.
@@ -55,8 +51,12 @@ pub trait Dialect: Sync {
         self.source()
     }
 
-    /// The expression that reads a column as `ty`, where its name alone does not.
-    fn select(&self, column: &Column, ty: &Type) -> Option<String>;
+    fn as_source(&self) -> Driver {
+        Driver {
+            database: self.source(),
+            connector: self.connector(),
+        }
+    }
 
     fn statements(&self) -> Statements;
 

@@ -1,11 +1,10 @@
 //! PostgreSQL.
 
-use sinkc_runtime::connector::Connector;
-use sinkc_runtime::plan::{
-    Case, Codes, ColumnSql, Commits, Database, KEYS_PENDING, Statements, UpsertMatch,
-};
-use sinkc_runtime::schema::{Column, Digits, Length, Type, UserType};
-use sinkc_runtime::sql::{Syntax, Template};
+use sinkc_connector::database::Connector;
+use sinkc_model::database::{Codes, Commits, Database, Zone};
+use sinkc_model::plan::{ColumnSql, KEYS_PENDING, Statements, UpsertMatch};
+use sinkc_model::schema::{Column, Digits, Length, Type, UserType};
+use sinkc_model::sql::{Case, Syntax, Template};
 
 use super::databases::postgres::{OVER_JDBC, without_upsert};
 use super::spec::{DialectSpec, Jar};
@@ -88,6 +87,7 @@ impl Dialect for Postgres {
             create_checkpoint_table: Some(checkpoint_table("text", "")),
             commits: self.commits,
             has_locks: true,
+            zone: Zone::InValues,
             profile: None,
             session: self.session(&[TIMEOUTS, ROW_SECURITY]),
         }
@@ -101,22 +101,6 @@ impl Dialect for Postgres {
                        WHERE current_setting('synchronous_commit') = 'off'";
         database.session.push(durable.to_owned());
         database
-    }
-
-    fn select(&self, column: &Column, ty: &Type) -> Option<String> {
-        let cast = match (ty, column.base.as_ref().unwrap_or(&column.native).as_str()) {
-            (Type::Array(_) | Type::Interval | Type::Opaque, _) => "text",
-            (_, "money") => "numeric",
-            (_, "oid") => "bigint",
-            _ => return None,
-        };
-        let name = SYNTAX.name(&column.name);
-        // A cast of `inet` adds a netmask that the type's own text lacks.
-        Some(if column.native == "inet" {
-            format!("nullif(concat({name}), '')")
-        } else {
-            format!("{name}::{cast}")
-        })
     }
 
     fn statements(&self) -> Statements {

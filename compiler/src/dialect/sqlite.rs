@@ -1,9 +1,10 @@
 //! SQLite.
 
-use sinkc_runtime::connector::Connector;
-use sinkc_runtime::plan::{Codes, ColumnSql, Commits, Database, Statements, UpsertMatch};
-use sinkc_runtime::schema::{Column, Type};
-use sinkc_runtime::sql::{Syntax, Template};
+use sinkc_connector::database::Connector;
+use sinkc_model::database::{Codes, Commits, Database, Zone};
+use sinkc_model::plan::{ColumnSql, Statements, UpsertMatch};
+use sinkc_model::schema::Type;
+use sinkc_model::sql::{Syntax, Template};
 
 use super::table_spec::{Filler, index_columns};
 use super::{Design, Dialect, TableSpec, alter_table, checkpoint_table, create_table, error_table};
@@ -36,14 +37,10 @@ impl Dialect for Sqlite {
             create_checkpoint_table: Some(checkpoint_table("TEXT", "")),
             commits: Commits::OnePhase,
             has_locks: true,
+            zone: Zone::InValues,
             profile: None,
             session: Vec::new(),
         }
-    }
-
-    fn select(&self, column: &Column, ty: &Type) -> Option<String> {
-        (self.logical_type(column) != *ty)
-            .then(|| format!("CAST({} AS TEXT)", SYNTAX.name(&column.name)))
     }
 
     fn statements(&self) -> Statements {

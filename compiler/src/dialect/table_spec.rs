@@ -1,8 +1,8 @@
 //! A source table as a dialect is to create it, and what does not translate.
 
-use sinkc_runtime::schema::{Column, ColumnDefault, Index, Length, Table, Type};
-use sinkc_runtime::sql::Syntax;
-use sinkc_runtime::value::text::decode;
+use sinkc_model::schema::{Column, ColumnDefault, Index, Length, Table, Type};
+use sinkc_model::sql::Syntax;
+use sinkc_model::value::text::decode;
 
 use super::Dialect;
 

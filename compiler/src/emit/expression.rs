@@ -2,8 +2,8 @@
 
 use proc_macro2::{Literal, TokenStream};
 use quote::quote;
-use sinkc_runtime::schema::Type;
-use sinkc_runtime::{Error, Result};
+use sinkc_model::schema::Type;
+use sinkc_model::{Error, Result};
 
 use super::row::Row;
 use super::types::rust_type;

@@ -15,25 +15,14 @@ pub struct Names(BTreeSet<String>);
 impl Names {
     pub fn reserving(names: &[&str]) -> Self {
         // `gen` is reserved in this edition, and the rest are crates that generated code names.
-        let always = [
-            "gen",
-            "runtime",
-            "std",
-            "sinkc_runtime",
-            "sinkc_postgres",
-            "sinkc_mysql",
-            "sinkc_sqlite",
-            "sinkc_jdbc",
-            "sinkc_file",
-            "sinkc_parquet",
-            "sinkc_socket",
-            "sinkc_transform",
-        ];
+        let always = "gen runtime std sinkc_runtime sinkc_cdc sinkc_postgres sinkc_postgres_cdc sinkc_mysql sinkc_mysql_cdc \
+sinkc_sqlite sinkc_jdbc sinkc_file sinkc_parquet sinkc_transform";
         Self(
             names
                 .iter()
-                .chain(&always)
-                .map(|name| (*name).to_owned())
+                .copied()
+                .chain(always.split_whitespace())
+                .map(str::to_owned)
                 .collect(),
         )
     }

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use sinkc_runtime::schema::Type;
+use sinkc_model::schema::Type;
 
 use super::row::Field;
 use crate::planner::Stage;

@@ -2,9 +2,9 @@
 
 use proc_macro2::{Ident, Literal, TokenStream};
 use quote::{format_ident, quote};
-use sinkc_runtime::plan::SourceColumn;
-use sinkc_runtime::schema::Type;
-use sinkc_runtime::transcode::CellFormat;
+use sinkc_model::plan::SourceColumn;
+use sinkc_model::schema::Type;
+use sinkc_model::transcode::CellFormat;
 
 use super::names::Names;
 use super::types::rust_type;

@@ -5,15 +5,15 @@ use std::collections::BTreeSet;
 
 use proc_macro2::{Ident, Literal, TokenStream};
 use quote::{format_ident, quote};
-use sinkc_runtime::Result;
-use sinkc_runtime::plan::{Plan, TablePlan, TargetPlan};
+use sinkc_model::Result;
+use sinkc_model::plan::{Plan, TablePlan, TargetPlan};
+use sinkc_model::transcode::CellFormat;
 
 use super::expression::Writer;
 use super::names::{Names, type_name};
 use super::passing::passed;
 use super::row::Row;
 use super::types::rust_type;
-use crate::linked::LINKED;
 use crate::planner::{Flow, Stage};
 use crate::transform::{Output, Step};
 
@@ -37,9 +37,16 @@ struct Exit {
     is_copy: bool,
 }
 
-pub fn module(plan: &Plan, index: usize, flow: &Flow, name: &Ident) -> Result<Vec<TokenStream>> {
+/// `formats` has the one that each of the table's targets writes.
+pub fn module(
+    plan: &Plan,
+    index: usize,
+    flow: &Flow,
+    name: &Ident,
+    (source, formats): (&CellFormat, &[&CellFormat]),
+) -> Result<Vec<TokenStream>> {
     let table = &plan.tables[index];
-    let (source, formats) = LINKED.formats(plan, table)?;
+
     let mut first = Row::new(
         type_name(name),
         table

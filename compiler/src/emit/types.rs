@@ -2,7 +2,7 @@
 
 use proc_macro2::TokenStream;
 use quote::{ToTokens, format_ident, quote};
-use sinkc_runtime::schema::Type;
+use sinkc_model::schema::Type;
 
 pub struct RustType {
     pub tokens: TokenStream,

@@ -1,7 +1,7 @@
 //! The rules of an Assert sink, as the job writes them.
 
-use sinkc_runtime::schema::FieldType;
-use sinkc_runtime::sink::Rules;
+use sinkc_model::plan::Rules;
+use sinkc_model::schema::FieldType;
 
 use super::loader::Loader;
 use super::options::{Options, asserts};

@@ -1,9 +1,9 @@
 //! What a MySQL-CDC or Postgres-CDC source captures.
 
-use sinkc_runtime::cdc::TableFilter;
-use sinkc_runtime::schema::TableName;
-use sinkc_runtime::source::parse_path;
-use sinkc_runtime::sql::Syntax;
+use sinkc_model::plan::TableFilter;
+use sinkc_model::schema::TableName;
+use sinkc_model::sql::Syntax;
+use sinkc_sql::source::parse_path;
 
 use super::loader::Loader;
 use super::options::{Options, tables};

@@ -2,8 +2,8 @@
 
 use std::collections::HashMap;
 
-use sinkc_runtime::files::Format;
-use sinkc_runtime::schema::{FieldType, Table};
+use sinkc_model::plan::Format;
+use sinkc_model::schema::{FieldType, Table};
 
 use super::loader::Loader;
 use super::options::{Options, files};

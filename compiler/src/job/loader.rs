@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
-use sinkc_runtime::settings::{Setting, Settings, Text, Variables};
+use sinkc_model::settings::{Setting, Settings, Text, Variables};
 
 use super::options::{Options, Section, asserts, files, tables, transforms};
 use super::wiring::{self, Node};

@@ -18,19 +18,19 @@ mod wiring;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
-use sinkc_runtime::cdc::TableFilter;
-use sinkc_runtime::fake::Fake;
-use sinkc_runtime::plan::Case;
-use sinkc_runtime::schema::{Table, TableName, Type};
-use sinkc_runtime::settings::{self, Settings, Variables};
+use sinkc_model::plan::{Fake, TableFilter};
+use sinkc_model::schema::{Table, TableName, Type};
+use sinkc_model::settings::{self, Settings, Variables};
+use sinkc_model::sql::Case;
+
+use crate::diagnostics::{Diagnostics, Span, Spanned};
+use crate::language::read_from_disk;
 
 pub use self::assert::{Assertions, Expectation, ValueRule};
 pub use self::file::FileTable;
 pub use self::query::Query;
 pub use self::schema::parse_type;
 pub use self::transform::{Rule, Transform};
-use crate::diagnostics::{Diagnostics, Span, Spanned};
-use crate::language::read_from_disk;
 
 /// `None` if the job has mistakes, all of which are then in `diagnostics`.
 pub fn load(path: &Path, variables: Variables, diagnostics: &mut Diagnostics) -> Option<Job> {
@@ -183,7 +183,7 @@ impl Job {
     }
 
     /// Its settings after these `--set` assignments.
-    pub fn overridden(&self, overrides: &[String]) -> sinkc_runtime::Result<Settings> {
+    pub fn overridden(&self, overrides: &[String]) -> sinkc_model::Result<Settings> {
         let (mut settings, overrides) =
             (self.settings.clone(), overrides.iter().map(String::as_str));
         settings::apply_overrides(

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use sinkc_runtime::settings::{Piece, Setting, Text};
+use sinkc_model::settings::{Piece, Setting, Text};
 use sqlparser::ast::{Expr, Select, SelectItem, SetExpr, Statement, TableFactor};
 use sqlparser::dialect::GenericDialect;
 use sqlparser::keywords::Keyword;

@@ -3,8 +3,7 @@
 use std::collections::BTreeSet;
 
 use regex_lite::Regex;
-use sinkc_runtime::checkpoint;
-use sinkc_runtime::rows::Op;
+use sinkc_model::rows::Op;
 use sinkc_transform::matching;
 
 use super::Query;
@@ -312,5 +311,5 @@ pub fn digest(root: &Object, scope: &Scope<'_>) -> Option<String> {
     };
     let all = Vec::from_iter(language::plugins(root, "transform").flat_map(options));
     all.first()
-        .map(|_| format!("{:016x}", checkpoint::digest(&all.join("\n"))))
+        .map(|_| format!("{:016x}", sinkc_model::checkpoint::digest(&all.join("\n"))))
 }

@@ -18,7 +18,7 @@ mod variables;
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use sinkc_runtime::settings::Variables;
+use sinkc_model::settings::Variables;
 
 use crate::diagnostics::{Diagnostics, Span};
 

@@ -1,6 +1,6 @@
 //! A job's outline: `env`, and the sections that list plugins.
 
-use sinkc_runtime::settings::Text;
+use sinkc_model::settings::Text;
 
 use super::Substituted;
 use super::value::{Entry, Kind, Object, Value};

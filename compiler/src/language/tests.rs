@@ -5,7 +5,7 @@ use insta::assert_snapshot;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use serde_json::{Value as Json, json};
-use sinkc_runtime::settings::Variables;
+use sinkc_model::settings::Variables;
 
 use super::{Read, Scope, config};
 use crate::diagnostics::Diagnostics;

@@ -1,7 +1,7 @@
 //! The values of a job, and how one kind is read as another.
 
 use indexmap::IndexMap;
-use sinkc_runtime::settings::Text;
+use sinkc_model::settings::Text;
 
 use crate::diagnostics::{Span, Spanned};
 

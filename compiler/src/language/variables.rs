@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use sinkc_runtime::settings::{Form, Piece, Text, Unbound, Variables};
+use sinkc_model::settings::{Form, Piece, Text, Unbound, Variables};
 
 use super::value::{Bound, Entry, Kind, Value, in_brackets};
 use crate::diagnostics::secrets::{is_secret, url};

@@ -1,10 +1,10 @@
 //! An Assert sink's rules for one table. Those about its schema are checked here.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use sinkc_runtime::schema::{FieldType, Type};
-use sinkc_runtime::sink::{Check, FieldRule, Rules};
-use sinkc_runtime::value::Unfit;
-use sinkc_runtime::value::text::{decode, encode};
+use sinkc_model::plan::{Check, FieldRule, Rules};
+use sinkc_model::schema::{FieldType, Type};
+use sinkc_model::value::Unfit;
+use sinkc_model::value::text::{decode, encode};
 
 use super::branch::Branch;
 use super::flow::{check_path, is_named, tables_among};

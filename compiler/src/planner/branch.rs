@@ -1,10 +1,8 @@
 //! A table somewhere between its source and a sink, and what a step or a union makes of it.
 
-use sinkc_runtime::plan::SourceColumn;
-use sinkc_runtime::rows::Op;
-use sinkc_runtime::schema::{Column, Index, Table, Type};
-use sinkc_runtime::shape::{Lineage, Shape};
-use sinkc_runtime::source::unique_key;
+use sinkc_model::plan::{Lineage, Shape, SourceColumn};
+use sinkc_model::rows::Op;
+use sinkc_model::schema::{Column, Index, Table, Type, unique_key};
 
 use super::tables::Upstream;
 use crate::diagnostics::{Diagnostics, Span};

@@ -1,7 +1,7 @@
 //! The tables of a source that follows a log.
 
-use sinkc_runtime::plan::Origin;
-use sinkc_runtime::schema::{Table, TableName};
+use sinkc_model::plan::Origin;
+use sinkc_model::schema::{Table, TableName};
 
 use super::tables::{Upstream, check_columns, held_keys, table_plan, type_of};
 use crate::diagnostics::Diagnostics;

@@ -1,8 +1,7 @@
 //! The table of a LocalFile source.
 
-use sinkc_runtime::files::{Field, FilePlan, Format};
-use sinkc_runtime::plan::Origin;
-use sinkc_runtime::schema::{Column, FieldType, Table};
+use sinkc_model::plan::{Field, FilePlan, Format, Origin};
+use sinkc_model::schema::{Column, FieldType, Table};
 
 use super::tables::{Upstream, check_columns, table_plan};
 use crate::catalog::files::PARTITION;

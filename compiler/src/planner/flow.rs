@@ -2,9 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use sinkc_runtime::plan::{Origin, TablePlan};
-use sinkc_runtime::schema::TableName;
-use sinkc_runtime::shape::Literal;
+use sinkc_model::plan::{Literal, Origin, TablePlan};
+use sinkc_model::schema::TableName;
 
 use super::branch::{Branch, unite};
 use super::tables::Upstream;

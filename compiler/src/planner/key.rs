@@ -1,6 +1,6 @@
 //! The columns that identify a row in a target.
 
-use sinkc_runtime::plan::Case;
+use sinkc_model::sql::Case;
 
 use super::tables::Upstream;
 use crate::diagnostics::{Diagnostics, Spanned, listed, nearest};

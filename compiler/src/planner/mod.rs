@@ -8,20 +8,20 @@ mod flow;
 mod key;
 mod tables;
 mod target;
-pub mod verify;
 
 use std::collections::BTreeMap;
 
-use sinkc_runtime::plan::{JdbcPlan, Mode, Plan, SinkPlan, SourcePlan};
-use sinkc_runtime::schema::TableName;
-use sinkc_runtime::settings::Values;
-use sinkc_runtime::sql::Template;
+use sinkc_model::plan::{JdbcPlan, Mode, Origin, Plan, SinkPlan, SourcePlan};
+use sinkc_model::schema::TableName;
+use sinkc_model::settings::Values;
+use sinkc_model::sql::Template;
 
 use crate::catalog::Schemas;
 use crate::diagnostics::Diagnostics;
 use crate::dialect::{self, Dialect};
 use crate::job::{CdcSource, JdbcSink, Job, Sink, SinkKind, Source, SourceKind};
 use branch::Branch;
+
 pub use flow::{Flow, Stage};
 
 /// By plugin id.
@@ -128,6 +128,11 @@ pub fn plan(
     for (flow, table) in flows.iter_mut().zip(&mut tables) {
         flow.prune(&mut table.plan, job);
         table.plan.is_transformed = !flow.stages.is_empty();
+        if let Origin::Selection { scope, .. } = &table.plan.origin {
+            let query = job.settings.get(&format!("{scope}.query"));
+            table.plan.has_variables =
+                query.is_some_and(|own| own.text.variables().next().is_some());
+        }
     }
     let source = |source: &Source| SourcePlan {
         id: source.id.clone(),
@@ -150,7 +155,7 @@ pub fn plan(
         sinks,
         transforms_digest: job.transforms_digest.clone(),
         literals: flow::literals(job, &flows),
-        verification: None,
+
         state: None,
         tables: tables.into_iter().map(|table| table.plan).collect(),
     };
@@ -190,6 +195,7 @@ fn jdbc_plan(
         .collect();
     JdbcPlan {
         database: dialect.sink(&types),
+        reader: dialect.source(),
         mode: match options {
             JdbcSink {
                 runs_query: true, ..

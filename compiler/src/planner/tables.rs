@@ -2,12 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use sinkc_runtime::endpoint::{Endpoint, Winner};
-use sinkc_runtime::plan::{Origin, SourceColumn, TablePlan};
-use sinkc_runtime::schema::{Column, Digits, Table, Type, split_native};
-use sinkc_runtime::settings::Values;
-use sinkc_runtime::source::unique_key;
-use sinkc_runtime::sql::Syntax;
+use sinkc_connector::endpoint::{Endpoint, Winner};
+use sinkc_model::plan::{Origin, TablePlan};
+use sinkc_model::schema::{Column, Digits, Table, Type, split_native, unique_key};
+use sinkc_model::settings::Values;
+use sinkc_model::sql::Syntax;
 
 use super::{Dialects, captured, files};
 use crate::catalog::Schemas;
@@ -256,26 +255,10 @@ pub fn table_plan(
     types: &[Type],
     dialect: Option<&dyn Dialect>,
 ) -> TablePlan {
-    let column = |(column, ty): (&Column, &Type)| SourceColumn {
-        name: column.name.clone(),
-        native: column.native.clone(),
-        ty: ty.clone(),
-        collation: column.collation.clone(),
-        not_null: column.not_null,
-        generated: column.generated,
-        is_withheld: false,
-        select: dialect.and_then(|dialect| dialect.select(column, ty)),
-    };
-    TablePlan {
-        source,
-        origin,
-        columns: table.columns.iter().zip(types).map(column).collect(),
-        unread: Vec::new(),
-        primary_key: table.primary_key.clone(),
-        unique_key: unique_key(table),
-        is_transformed: false,
-        targets: Vec::new(),
-    }
+    let driver = dialect.map(Dialect::as_source);
+    TablePlan::new(source, origin, table, types, |column, ty| {
+        driver.as_ref()?.select(column, ty)
+    })
 }
 
 pub fn check_columns(Upstream { table, span, .. }: &Upstream, diagnostics: &mut Diagnostics) {

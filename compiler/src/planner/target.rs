@@ -2,8 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use sinkc_runtime::plan::{Case, TargetPlan};
-use sinkc_runtime::schema::Table;
+use sinkc_model::plan::TargetPlan;
+use sinkc_model::schema::Table;
+use sinkc_model::sql::Case;
 
 use super::branch::Branch;
 use super::tables::Upstream;

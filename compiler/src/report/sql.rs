@@ -1,11 +1,14 @@
 //! Every statement that a job's sinks may run.
 
-use sinkc_runtime::checkpoint::store;
-use sinkc_runtime::connector::{TargetColumn, Verb};
-use sinkc_runtime::plan::{Commits, JdbcPlan, Mode, UpsertMatch};
-use sinkc_runtime::schema::TableName;
-use sinkc_runtime::sink::{TableMapping, insert_bad_row};
-use sinkc_runtime::sql::{Piece, Statement, Template, without_terminator};
+use sinkc_connector::commit::Verb;
+use sinkc_model::checkpoint::CHECKPOINT_TABLE;
+use sinkc_model::database::Commits;
+use sinkc_model::plan::{JdbcPlan, Mode, UpsertMatch};
+use sinkc_model::schema::TableName;
+use sinkc_model::sql::{Piece, Statement, TargetColumn, Template, without_terminator};
+use sinkc_sql::checkpoints::{CheckpointSql, Entry};
+use sinkc_sql::mapping::TableMapping;
+use sinkc_sql::sink::insert_bad_row;
 
 use crate::compile::Compiled;
 use crate::dialect::Dialect;
@@ -77,7 +80,7 @@ pub fn sql(compiled: &Compiled) -> String {
 fn checkpoints(jdbc: &JdbcPlan, dialect: &dyn Dialect, has_branches: bool) -> [Option<String>; 4] {
     let (syntax, connector) = (jdbc.database.syntax, dialect.connector());
     let name = TableName {
-        table: store::TABLE.to_owned(),
+        table: CHECKPOINT_TABLE.to_owned(),
         ..TableName::default()
     };
     let create = jdbc.database.create_checkpoint_table.as_ref();
@@ -86,10 +89,7 @@ fn checkpoints(jdbc: &JdbcPlan, dialect: &dyn Dialect, has_branches: bool) -> [O
         return Default::default();
     };
     let [id, version, state] = ["…"; 3].map(str::to_owned);
-    let (sql, entry) = (
-        store::Sql { syntax, name },
-        store::Entry { id, version, state },
-    );
+    let (sql, entry) = (CheckpointSql { syntax, name }, Entry { id, version, state });
     let verbs = [Verb::Start, Verb::Prepare, Verb::Commit, Verb::RollBack];
     let verbs = verbs
         .into_iter()

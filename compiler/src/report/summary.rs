@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
-use sinkc_runtime::plan::{JdbcPlan, TargetPlan};
-use sinkc_runtime::sink::{Method, TableMapping};
+use sinkc_model::plan::{JdbcPlan, TargetPlan};
+use sinkc_sql::mapping::{Method, TableMapping};
 
 use crate::compile::Compiled;
 use crate::planner::Remarks;

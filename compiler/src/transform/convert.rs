@@ -1,8 +1,8 @@
 //! From one type to another: unasked where nothing is lost or guessed, and else by CAST.
 
-use sinkc_runtime::schema::{Digits, Type};
-use sinkc_runtime::value::text::decode;
-use sinkc_runtime::value::{Date, Timestamp};
+use sinkc_model::schema::{Digits, Type};
+use sinkc_model::value::text::decode;
+use sinkc_model::value::{Date, Timestamp};
 use sinkc_transform::MOST_DIGITS;
 
 use super::expr::{BIGINT, Class, DOUBLE, Expr, Node, TEXT, TIMESTAMP, type_name};

@@ -1,6 +1,6 @@
 //! A typed expression. Each call is one of `sinkc_transform`, so emitting it takes no decision.
 
-use sinkc_runtime::schema::{Digits, FieldType, Length, Type};
+use sinkc_model::schema::{Digits, FieldType, Length, Type};
 
 pub const TEXT: Type = Type::Text(None);
 pub const INT: Type = Type::int(32);

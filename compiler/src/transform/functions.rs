@@ -1,7 +1,7 @@
 //! The functions that a query can call, and their types.
 
-use sinkc_runtime::schema::Type;
-use sinkc_runtime::value::Pattern;
+use sinkc_model::schema::Type;
+use sinkc_model::value::Pattern;
 use sinkc_transform::matching;
 use sinkc_transform::time::{self, Unit};
 

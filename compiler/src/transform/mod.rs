@@ -8,12 +8,12 @@ mod sql;
 
 use std::collections::HashSet;
 
-use expr::{Class, Expr, Node, TEXT, type_name};
-use sinkc_runtime::rows::Op;
-use sinkc_runtime::schema::{Table, Type};
+use sinkc_model::rows::Op;
+use sinkc_model::schema::{Table, Type};
 
 use crate::diagnostics::{Diagnostics, Span, Spanned, listed, nearest};
 use crate::job::Rule;
+use expr::{Class, Expr, Node, TEXT, type_name};
 
 pub enum Step {
     Where(Expr),
@@ -264,7 +264,7 @@ pub fn steps(
             .for_each(|mistake| mistake.report(diagnostics));
         return None;
     }
-    let is_unchanged = |(output, own): (&Output, &sinkc_runtime::schema::Column)| {
+    let is_unchanged = |(output, own): (&Output, &sinkc_model::schema::Column)| {
         output.name == own.name && output.value.as_column() == Some(&own.name)
     };
     if outputs.len() != input.types.len()

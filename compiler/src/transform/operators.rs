@@ -1,6 +1,6 @@
 //! The types of arithmetic, comparisons and choices.
 
-use sinkc_runtime::schema::Type;
+use sinkc_model::schema::Type;
 use sinkc_transform::Exact;
 
 use super::convert::{Typed, alike, bounded, common, decimal, digits, implicit, retyped};

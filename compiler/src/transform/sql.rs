@@ -1,6 +1,6 @@
 //! Types a query's expressions against one table.
 
-use sinkc_runtime::schema::{Digits, FieldType, Type};
+use sinkc_model::schema::{Digits, FieldType, Type};
 use sinkc_transform::{Exact, MOST_DIGITS};
 use sqlparser::ast::{
     self, BinaryOperator, CastKind, CeilFloorKind, DataType, DateTimeField, Expr as Ast,
@@ -464,7 +464,7 @@ fn arguments(function: &ast::Function) -> Result<Vec<&Ast>, String> {
 }
 
 fn cast_type(written: &DataType) -> Result<Type, String> {
-    let (name, numbers) = sinkc_runtime::schema::split_native(&written.to_string().to_lowercase());
+    let (name, numbers) = sinkc_model::schema::split_native(&written.to_string().to_lowercase());
     let limit = 0..=MOST_DIGITS as i32;
     let name = match (name.as_str(), &numbers[..]) {
         ("decimal" | "numeric", []) => return Ok(Type::Decimal(None)),

@@ -7,32 +7,45 @@ use std::time::Instant;
 
 use clap::{Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches};
 use serde::{Deserialize, Serialize};
+use sinkc_engine::job::Job;
+use sinkc_engine::metrics::Metrics;
+use sinkc_job::identity::{RunChoice, RunFlags};
+use sinkc_job::manage;
+use sinkc_job::program::Program;
+use sinkc_job::runner::Runner;
+use sinkc_job::terminal::{show_log, summary};
+use sinkc_model::error::ErrorKind;
+use sinkc_model::plan::Plan;
+use sinkc_model::settings::{self, Settings, Values, Variables};
+use sinkc_model::{Error, Result, log};
+use sinkc_shards::run_shard;
+use sinkc_sql::checkpoints::now;
 use tokio::sync::Notify;
 
-use crate::checkpoint::{RunChoice, RunFlags, manage, store};
-use crate::error::ErrorKind;
-use crate::monitor::{self, Metrics, Monitoring};
-use crate::pipeline::{Job, run_shard};
-use crate::plan::{Plan, Program};
-use crate::settings::{self, Settings, Values, Variables};
-use crate::{Error, Result, log, progress, verify};
+use crate::monitor::{self, Monitoring};
 
 /// Tells the binary that a [`Handover`] is the first line of its input. It stops when that input
 /// closes, so it never outlives `sinkc run`.
 pub const HANDOVER_FLAG: &str = "settings-from-stdin";
 
 /// All of a run's settings. They travel by pipe because they hold secrets.
-#[derive(Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Handover {
     pub values: Values,
     pub run: RunChoice,
     pub monitoring: Monitoring,
     /// After a change of schema, the next binary is built unasked.
     pub rebuilds: bool,
+    /// Set if it is to verify the targets rather than to write: whether it then repairs them.
+    pub verify: Option<bool>,
 }
 
+pub const VERIFY_HELP: &str =
+    "Compares the targets with the sources, value by value, and lists the keys that differ";
+pub const REPAIR_HELP: &str = "Then inserts, updates and deletes just those rows";
+
 pub fn main(program: &'static Program) -> ExitCode {
-    share_one_heap();
+    prepare_process();
     ExitCode::from(exit_status(run(program)))
 }
 
@@ -53,8 +66,10 @@ fn exit_status(outcome: Result<String>) -> u8 {
     }
 }
 
-/// Tasks move between threads, and glibc would let each thread's heap grow to the size of the queues.
-pub fn share_one_heap() {
+/// Call it before any other thread has started.
+pub fn prepare_process() {
+    show_log();
+    // Tasks move between threads, and glibc would let each thread's heap grow to the size of the queues.
     // SAFETY: no other thread has started.
     #[cfg(target_env = "gnu")]
     let _ = unsafe { libc::mallopt(libc::M_ARENA_MAX, 1) };
@@ -76,16 +91,29 @@ fn run(program: &'static Program) -> Result<String> {
     }
     let runtime = tokio::runtime::Runtime::new().map_err(Error::failed)?;
     let report = runtime.block_on(async {
-        let Some((action, own)) = arguments.subcommand() else {
-            return copy(program, plan, settings, &arguments).await;
+        let (action, own) = match arguments.subcommand() {
+            None => return copy(program, plan, settings, &arguments).await,
+            Some(("verify", own)) => {
+                let (settings, variables, _) = own_call(&plan, settings, own)?;
+                let job = program.job(plan, Values::resolve_all(&settings, &variables)?)?;
+                return compare(program, job, own.get_flag("repair"), signalled()).await;
+            }
+            Some(other) => other,
         };
         // Variables that only the source needs may stay open.
         let (settings, variables, choice) = own_call(&plan, settings, own)?;
         let values = Values::resolve_for_sinks(&settings, &variables)?;
         let endpoints = program.endpoints(&plan, &values, &choice)?;
         match action {
-            "status" => manage::status(endpoints, &choice).await,
-            _ => manage::reset(endpoints, Some(&choice).filter(|_| !own.get_flag("all"))).await,
+            "status" => manage::status(program, &endpoints, &choice).await,
+            _ => {
+                manage::reset(
+                    program,
+                    &endpoints,
+                    Some(&choice).filter(|_| !own.get_flag("all")),
+                )
+                .await
+            }
         }
     });
     // A task may be blocked in SQLite, and has nothing left to commit.
@@ -103,7 +131,7 @@ async fn copy(
     let handover = if arguments.get_flag(HANDOVER_FLAG) {
         receive_handover(Arc::clone(&stop))?
     } else {
-        let monitoring = Monitoring::from_arg_matches(arguments).map_err(Error::config)?;
+        let mut monitoring = Monitoring::from_arg_matches(arguments).map_err(Error::config)?;
         monitoring.begin()?;
         let (settings, variables, mut run) = own_call(&plan, settings, arguments)?;
         run.is_fresh = arguments.get_flag("fresh");
@@ -115,6 +143,7 @@ async fn copy(
             run,
             monitoring,
             rebuilds: false,
+            verify: None,
         }
     };
     let stop = async {
@@ -145,26 +174,29 @@ async fn carry_out(
     let Handover {
         values,
         run,
-        monitoring,
+        mut monitoring,
         rebuilds,
+        verify,
     } = handover;
-    let (start, clock) = (store::now(), Instant::now());
-    monitoring.begin()?;
-    let metrics = Arc::default();
-    if let Some(own) = plan.verification.clone() {
-        let (summary, is_right) =
-            verify::run(Job::new(program, plan, values, &metrics)?, own, stop).await?;
-        if is_right {
-            return Ok(summary);
-        }
-        let _ = std::io::stdout().write_all(summary.as_bytes());
-        return Err(Error::failed("a target differs from its source"));
+    if let Some(repairs) = verify {
+        return compare(program, program.job(plan, values)?, repairs, stop).await;
     }
+    let (start, clock, metrics) = (now(), Instant::now(), Arc::default());
+    monitoring.begin()?;
     let work = async {
-        let job = Job::new(program, plan, values, &metrics)?;
-        match run.shard {
-            Some(shard) => run_shard(job, &run, shard, stop).await,
-            None => job.run(&run, None, stop).await,
+        let mut job = program.job(plan, values)?;
+        job.metrics = Arc::clone(&metrics);
+        let (shard, runner) = (
+            run.shard,
+            Runner {
+                program,
+                job,
+                choice: run,
+            },
+        );
+        match shard {
+            Some(shard) => run_shard(runner, shard, stop).await,
+            None => runner.run(stop).await,
         }
     };
     let work = monitor::serve_during(monitoring.metrics_listen.as_deref(), &metrics, work);
@@ -187,11 +219,21 @@ async fn carry_out(
             "{sink} has set {rows} rows aside in its error_table"
         ));
     }
-    Ok(progress::summary(
-        &counts,
-        [start, store::now()],
-        clock.elapsed(),
-    ))
+    Ok(summary(&counts, [start, now()], clock.elapsed()))
+}
+
+async fn compare(
+    program: &'static Program,
+    job: Job,
+    repairs: bool,
+    stop: impl Future<Output = ()>,
+) -> Result<String> {
+    let (summary, is_right) = sinkc_verify::verify(program, job, repairs, stop).await?;
+    if is_right {
+        return Ok(summary);
+    }
+    let _ = std::io::stdout().write_all(summary.as_bytes());
+    Err(Error::failed("a target differs from its source"))
 }
 
 /// The settings with their overrides, the variables, and the run that they mean.
@@ -273,7 +315,9 @@ fn command(plan: &Plan, settings: &Settings) -> Command {
         );
         RunFlags::augment_args(command.arg(set.help("Overrides a setting")))
     };
-    let [status, reset] = ["status", "reset"].map(Command::new).map(with_shared);
+    let [status, reset, verify] = ["status", "reset", "verify"]
+        .map(Command::new)
+        .map(with_shared);
     Monitoring::augment_args(with_shared(Command::new("job")))
         .about("A job compiled by sinkc. Running it copies the job's rows.")
         .arg(
@@ -288,6 +332,11 @@ fn command(plan: &Plan, settings: &Settings) -> Command {
             reset
                 .about(manage::RESET_HELP)
                 .arg(flag("all").help(manage::ALL_HELP)),
+        )
+        .subcommand(
+            verify
+                .about(VERIFY_HELP)
+                .arg(flag("repair").help(REPAIR_HELP)),
         )
         .args_conflicts_with_subcommands(true)
         .after_help(listing)

@@ -3,11 +3,12 @@
 use std::collections::HashMap;
 
 use serde_json::value::RawValue;
-use sinkc_runtime::value::text::encode::Written;
-pub use sinkc_runtime::value::text::{decode, encode};
-use sinkc_runtime::value::{Date, Decimal, Time, Timestamp, Unfit};
+use sinkc_model::value::text::encode::Written;
+use sinkc_model::value::{Date, Decimal, Time, Timestamp, Unfit};
 
 use crate::{Exact, Halt, Scope, Sql, given, unfit};
+
+pub use sinkc_model::value::text::{decode, encode};
 
 #[inline]
 pub fn widen<T, U: From<T>>(value: T) -> Sql<U> {

@@ -1,8 +1,8 @@
 //! A change on its way through the transforms. The two images of an update travel together, since
 //! what becomes of one decides what the other means.
 
-use sinkc_runtime::rows::{Batch, CellError, Op, Row, RowError};
-use sinkc_runtime::value::Unfit;
+use sinkc_model::rows::{Batch, CellError, Op, Row, RowError};
+use sinkc_model::value::Unfit;
 
 use crate::Scope;
 

@@ -2,7 +2,7 @@
 
 use std::cmp::Ordering;
 
-use sinkc_runtime::value::Decimal;
+use sinkc_model::value::Decimal;
 
 use crate::{Halt, Sql, unfit};
 

@@ -16,8 +16,9 @@ pub use change::{Change, for_each_change};
 pub use exact::{Exact, MOST_DIGITS};
 pub use passed::Passed;
 pub use scope::Scope;
-use sinkc_runtime::rows::CellError;
-use sinkc_runtime::value::Unfit;
+
+use sinkc_model::rows::CellError;
+use sinkc_model::value::Unfit;
 
 /// The value of an expression.
 pub type Sql<T> = Result<T, Halt>;

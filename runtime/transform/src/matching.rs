@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::rc::Rc;
 
 use regex_lite::{Captures, Regex, RegexBuilder};
-use sinkc_runtime::value::Unfit;
+use sinkc_model::value::Unfit;
 
 use crate::{Halt, Scope, Sql, given, text, unfit};
 

@@ -1,7 +1,7 @@
 //! Columns that no expression looks at, on their way to sinks of the source's own format.
 
-use sinkc_runtime::value::Unfit;
-use sinkc_runtime::value::text::encode::Written;
+use sinkc_model::value::Unfit;
+use sinkc_model::value::text::encode::Written;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Passed<'a, T> {

@@ -3,8 +3,8 @@
 use std::cell::{Cell, RefCell};
 
 use bumpalo::Bump;
-use sinkc_runtime::rows::MAX_ROW_BYTES;
-use sinkc_runtime::value::text::decode;
+use sinkc_model::rows::MAX_ROW_BYTES;
+use sinkc_model::value::text::decode;
 
 use crate::{Sql, unfit};
 

@@ -2,8 +2,8 @@
 
 use std::iter::{once, repeat_n};
 
-use sinkc_runtime::value::Unfit;
-use sinkc_runtime::value::text::encode;
+use sinkc_model::value::Unfit;
+use sinkc_model::value::text::encode;
 
 use crate::{Scope, Sql, given, unfit};
 

@@ -1,6 +1,6 @@
 //! Functions on dates and times. An instant has the fields that it has in UTC.
 
-use sinkc_runtime::value::{
+use sinkc_model::value::{
     Date, MONTHS, NANOS_PER_DAY, NANOS_PER_SECOND, Pattern, Time, Timestamp, Unfit, WEEKDAYS,
 };
 

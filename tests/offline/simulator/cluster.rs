@@ -7,11 +7,12 @@ use std::rc::Rc;
 use std::task::Poll;
 
 use fastrand::Rng;
-use sinkc_runtime::checkpoint::protocol::World;
-use sinkc_runtime::checkpoint::record::{Record, Site, Xid};
-use sinkc_runtime::connector::Verb;
-use sinkc_runtime::error::ErrorKind;
-use sinkc_runtime::{Error, Result, async_trait};
+use sinkc_connector::async_trait;
+use sinkc_connector::commit::Verb;
+use sinkc_engine::checkpoint::protocol::World;
+use sinkc_model::checkpoint::{Record, Site, Xid};
+use sinkc_model::error::ErrorKind;
+use sinkc_model::{Error, Result};
 
 use super::Bug;
 
@@ -271,7 +272,7 @@ impl World for Client {
         let_others_run().await;
     }
 
-    fn commit_attempts(&self, _: &Site) -> u32 {
+    fn commit_attempts(&mut self, _: &Site) -> u32 {
         3
     }
 }

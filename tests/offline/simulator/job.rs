@@ -1,10 +1,10 @@
 //! A job's steps in the pipeline's order, with numbered rows. The decisions are the runtime's own.
 
-use sinkc_runtime::Result;
-use sinkc_runtime::checkpoint::protocol::{Process, World, admit};
-use sinkc_runtime::checkpoint::record::{Phase, Record, Site};
-use sinkc_runtime::connector::Verb;
-use sinkc_runtime::error::ErrorKind;
+use sinkc_connector::commit::Verb;
+use sinkc_engine::checkpoint::protocol::{Process, World};
+use sinkc_model::Result;
+use sinkc_model::checkpoint::{Phase, Record, Site, admit};
+use sinkc_model::error::ErrorKind;
 
 use super::Bug;
 use super::cluster::Client;

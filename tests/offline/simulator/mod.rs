@@ -11,8 +11,8 @@ use std::rc::Rc;
 use std::task::{Context, Poll, Waker};
 
 use fastrand::Rng;
-use sinkc_runtime::checkpoint::protocol::{Process, RunRequest};
-use sinkc_runtime::checkpoint::record::Phase;
+use sinkc_engine::checkpoint::protocol::{Process, RunRequest};
+use sinkc_model::checkpoint::Phase;
 
 use cluster::{Client, Cluster};
 use job::{ROWS, Shape};
@@ -34,7 +34,7 @@ type Verdict = Result<(), String>;
 
 struct Task {
     run: usize,
-    work: Pin<Box<dyn Future<Output = sinkc_runtime::Result<()>>>>,
+    work: Pin<Box<dyn Future<Output = sinkc_model::Result<()>>>>,
     /// A zombie sleeps until this step.
     wakes_at: u32,
 }
@@ -106,7 +106,7 @@ impl History {
     }
 
     /// Lets a task take a step. Returns how it ended, if it did.
-    fn poll(&mut self, at: usize) -> Result<Option<sinkc_runtime::Result<()>>, String> {
+    fn poll(&mut self, at: usize) -> Result<Option<sinkc_model::Result<()>>, String> {
         let step = self.tasks[at]
             .work
             .as_mut()

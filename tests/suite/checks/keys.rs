@@ -1,7 +1,6 @@
 //! Two source rows never meet in one target row.
 
 use serde_json::json;
-use sinkc_runtime::checks::keys::SeenKeys;
 
 use crate::support::Server::*;
 use crate::support::{Database, Job, Server, jar, test_on};
@@ -246,19 +245,6 @@ fn without_savepoints_changes_keep_their_order() {
     );
     job.catch_up().succeeds();
     target.assert_table("item", &["1|y", "2|a"]);
-}
-
-#[test]
-fn keys_are_remembered_past_what_memory_holds() {
-    const KEYS: u32 = 750_000;
-    let mut seen = SeenKeys::default();
-    for key in 0..KEYS {
-        assert_eq!(seen.add(key, &key.to_string()).unwrap(), None);
-    }
-    for key in (0..KEYS).step_by(997) {
-        assert_eq!(seen.add(key, "again").unwrap(), Some(key.to_string()));
-    }
-    assert_eq!(seen.find(KEYS).unwrap(), None);
 }
 
 #[test]

@@ -119,7 +119,9 @@ fn a_kill_at_any_step_of_a_change_does_no_harm(server: Server) {
 test_on!(the_binary_that_ci_builds_takes_over: PostgresAwkward, Mysql);
 fn the_binary_that_ci_builds_takes_over(server: Server) {
     let (source, target) = (Database::with(server, CREATE), Database::new(Postgres));
-    let job = Job::capture(&source, &["t"], &target).following_schema();
+    let job = Job::capture(&source, &["t"], &target)
+        .following_schema()
+        .built();
     let (binary, steps) = (job.binary(&source, &target), steps(&source));
     binary.run(&CATCH_UP).succeeds();
     source.execute("INSERT INTO t VALUES (100, 1, 2)");

@@ -1,13 +1,14 @@
 //! Db2 for Linux, UNIX and Windows, 11.1 and later.
 
-use sinkc_runtime::plan::{Case, Statements};
-use sinkc_runtime::schema::split_native;
-use sinkc_runtime::sql::{Family, Syntax};
+use sinkc_model::plan::Statements;
+use sinkc_model::sql::{Case, Family, Syntax};
 
 use crate::dialect::spec::statements::{ALIASES, TYPED, each_table, merge_from, standard};
 use crate::dialect::spec::{
     Comments, DialectSpec, JAR, Jar, STANDARD, SYNTAX, Strings, Tables, Timed, Types,
 };
+
+const PICOSECONDS: &str = "VARCHAR_FORMAT(#, 'YYYY-MM-DD HH24:MI:SS.FF12')";
 
 pub const DB2: DialectSpec = DialectSpec {
     name: "db2",
@@ -38,11 +39,11 @@ pub const DB2: DialectSpec = DialectSpec {
         ("dbclob", "clob"),
     ],
     // Java has no place for the last three of its twelve digits.
-    select: |column, _| {
-        let (words, digits) = split_native(&column.native);
-        (words == "TIMESTAMP" && digits > vec![9])
-            .then_some("VARCHAR_FORMAT(#, 'YYYY-MM-DD HH24:MI:SS.FF12')")
-    },
+    selects: &[
+        ("TIMESTAMP(10)", PICOSECONDS),
+        ("TIMESTAMP(11)", PICOSECONDS),
+        ("TIMESTAMP(12)", PICOSECONDS),
+    ],
     types: Types {
         floats: ["REAL", "DOUBLE"],
         // A row must fit its page, which by default has 4 KB.

@@ -1,7 +1,7 @@
 //! Dameng DM8.
 
-use sinkc_runtime::plan::Statements;
-use sinkc_runtime::sql::Syntax;
+use sinkc_model::plan::Statements;
+use sinkc_model::sql::Syntax;
 
 use super::{PARSER_ONLY, oracle};
 use crate::dialect::spec::statements::standard;

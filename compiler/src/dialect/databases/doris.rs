@@ -1,6 +1,6 @@
 //! Apache Doris 2.1 and later, from which StarRocks descends.
 
-use sinkc_runtime::sql::Syntax;
+use sinkc_model::sql::Syntax;
 
 use super::starrocks::STARROCKS;
 use crate::dialect::spec::{DialectSpec, Strings, Tables, Timed, Types};

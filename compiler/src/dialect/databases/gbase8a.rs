@@ -1,8 +1,7 @@
 //! GBase 8a, which has an old MySQL's protocol.
 
-use sinkc_runtime::database::Home;
-use sinkc_runtime::plan::Commits;
-use sinkc_runtime::sql::Syntax;
+use sinkc_model::database::{Commits, Home};
+use sinkc_model::sql::Syntax;
 
 use super::mysql;
 use crate::dialect::spec::{
@@ -33,7 +32,7 @@ pub const GBASE8A: DialectSpec = DialectSpec {
     merges_texts: true,
     // Its DATETIME always has microseconds.
     type_names: &[("datetime", "datetime(6)"), ("timestamp", "datetime(6)")],
-    select: mysql::every_digit,
+    selects: mysql::EVERY_DIGIT,
     types: Types {
         boolean: "TINYINT",
         integers: ["SMALLINT", "INT", "BIGINT"],

@@ -1,7 +1,7 @@
 //! SAP HANA.
 
-use sinkc_runtime::plan::Statements;
-use sinkc_runtime::sql::Syntax;
+use sinkc_model::plan::Statements;
+use sinkc_model::sql::Syntax;
 
 use super::NO_PARSER;
 use crate::dialect::spec::statements::{SAME_KEY, VALUES, has_rows_by_limit, standard};

@@ -1,7 +1,8 @@
 //! InterSystems IRIS.
 
-use sinkc_runtime::plan::{Commits, Statements, UpsertMatch};
-use sinkc_runtime::sql::Syntax;
+use sinkc_model::database::Commits;
+use sinkc_model::plan::{Statements, UpsertMatch};
+use sinkc_model::sql::Syntax;
 
 use super::NO_PARSER;
 use crate::dialect::spec::statements::{INTO, SAME_KEY, VALUES, standard};

@@ -1,6 +1,6 @@
 //! KingbaseES V8R6 and later, in its PostgreSQL and Oracle modes.
 
-use sinkc_runtime::plan::Case;
+use sinkc_model::sql::Case;
 
 use super::postgres::{PGJDBC, POSTGRES};
 use crate::dialect::postgres::Postgres;

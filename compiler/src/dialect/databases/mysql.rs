@@ -1,9 +1,8 @@
 //! MySQL, natively and through its driver, and the databases that pass for it.
 
-use sinkc_runtime::database::{Home, Times};
-use sinkc_runtime::plan::{Commits, Statements};
-use sinkc_runtime::schema::{Column, Type};
-use sinkc_runtime::sql::Syntax;
+use sinkc_model::database::{Commits, Home, Times};
+use sinkc_model::plan::Statements;
+use sinkc_model::sql::Syntax;
 
 use crate::dialect::Dialect;
 use crate::dialect::mysql::Mysql;
@@ -89,7 +88,7 @@ pub const OVER_JDBC: DialectSpec = DialectSpec {
         ("timestamp", "timestamptz"),
         ("json", "jsonb"),
     ],
-    select: every_digit,
+    selects: EVERY_DIGIT,
     types: Types {
         boolean: "TINYINT(1)",
         floats: ["FLOAT", "DOUBLE"],
@@ -117,9 +116,7 @@ pub const OVER_JDBC: DialectSpec = DialectSpec {
 };
 
 /// As text, a FLOAT has only six digits.
-pub fn every_digit(_: &Column, ty: &Type) -> Option<&'static str> {
-    (*ty == Type::Float { bits: 32 }).then_some("# * 1e0")
-}
+pub const EVERY_DIGIT: &[(&str, &str)] = &[("f32", "# * 1e0")];
 
 /// What the databases that have only its protocol take too.
 pub fn shared_statements() -> Statements {

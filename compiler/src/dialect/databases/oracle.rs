@@ -1,8 +1,8 @@
 //! Oracle 12.2 and later.
 
-use sinkc_runtime::database::Times;
-use sinkc_runtime::plan::Statements;
-use sinkc_runtime::sql::{Family, Syntax, Template};
+use sinkc_model::database::Times;
+use sinkc_model::plan::Statements;
+use sinkc_model::sql::{Family, Syntax, Template};
 
 use crate::dialect::spec::statements::{SAME_KEY, merge_from, standard};
 use crate::dialect::spec::{
@@ -44,12 +44,7 @@ pub const ORACLE: DialectSpec = DialectSpec {
         ("long", "text"),
         ("long raw", "blob"),
     ],
-    select: |column, _| {
-        column
-            .native
-            .ends_with("XMLTYPE")
-            .then_some("XMLSERIALIZE(CONTENT # AS CLOB)")
-    },
+    selects: &[("XMLTYPE", "XMLSERIALIZE(CONTENT # AS CLOB)")],
     types: Types {
         boolean: "NUMBER(1)",
         integers: ["NUMBER(5)", "NUMBER(10)", "NUMBER(19)"],

@@ -1,7 +1,8 @@
 //! Apache Phoenix, through its query server.
 
-use sinkc_runtime::plan::{Case, Commits, Statements, UpsertMatch};
-use sinkc_runtime::sql::{Family, Syntax};
+use sinkc_model::database::Commits;
+use sinkc_model::plan::{Statements, UpsertMatch};
+use sinkc_model::sql::{Case, Family, Syntax};
 
 use crate::dialect::spec::statements::{SAME_KEY, VALUES, each_table, has_rows_by_limit, standard};
 use crate::dialect::spec::{

@@ -1,8 +1,8 @@
 //! PostgreSQL, natively and through its driver, and the databases that pass for it.
 
-use sinkc_runtime::database::{Home, Times};
-use sinkc_runtime::plan::{Case, Commits, Statements, UpsertMatch};
-use sinkc_runtime::sql::Syntax;
+use sinkc_model::database::{Commits, Home, Times};
+use sinkc_model::plan::{Statements, UpsertMatch};
+use sinkc_model::sql::{Case, Syntax};
 
 use crate::dialect::postgres::Postgres;
 use crate::dialect::spec::statements::{INTO, SAME_KEY, with_many_rows};

@@ -1,9 +1,8 @@
 //! Amazon Redshift.
 
-use sinkc_runtime::database::Home;
-use sinkc_runtime::plan::{Commits, Statements};
-use sinkc_runtime::schema::Type;
-use sinkc_runtime::sql::{Family, Syntax};
+use sinkc_model::database::{Commits, Home};
+use sinkc_model::plan::Statements;
+use sinkc_model::sql::{Family, Syntax};
 
 use crate::dialect::spec::statements::{INTO, TYPED, with_many_rows};
 use crate::dialect::spec::{
@@ -47,7 +46,7 @@ pub const REDSHIFT: DialectSpec = DialectSpec {
         ("super", "json"),
     ],
     // It prints at most eight digits of a REAL, which needs nine.
-    select: |_, ty| (*ty == Type::Float { bits: 32 }).then_some("CAST(# AS DOUBLE PRECISION)"),
+    selects: &[("f32", "CAST(# AS DOUBLE PRECISION)")],
     types: Types {
         decimal: "NUMERIC",
         most_digits: 38,

@@ -1,9 +1,8 @@
 //! Snowflake.
 
-use sinkc_runtime::database::{Home, Times};
-use sinkc_runtime::plan::{Case, Commits, Statements};
-use sinkc_runtime::schema::Type;
-use sinkc_runtime::sql::{Family, Syntax};
+use sinkc_model::database::{Commits, Home, Times};
+use sinkc_model::plan::Statements;
+use sinkc_model::sql::{Case, Family, Syntax};
 
 use crate::dialect::spec::statements::{ALIASES, VALUES, merge_from, with_many_rows};
 use crate::dialect::spec::{
@@ -50,15 +49,15 @@ pub const SNOWFLAKE: DialectSpec = DialectSpec {
         ("object", "json"),
         ("array", "json"),
     ],
-    select: |_, ty| match ty {
-        Type::Date => Some("TO_VARCHAR(#, 'YYYY-MM-DD')"),
-        Type::Time { .. } => Some("TO_VARCHAR(#, 'HH24:MI:SS.FF9')"),
-        Type::Timestamp { .. } => Some("TO_VARCHAR(#, 'YYYY-MM-DD HH24:MI:SS.FF9')"),
-        Type::Instant { .. } => {
-            Some("TO_VARCHAR(CONVERT_TIMEZONE('UTC', #), 'YYYY-MM-DD HH24:MI:SS.FF9')")
-        }
-        _ => None,
-    },
+    selects: &[
+        ("date", "TO_VARCHAR(#, 'YYYY-MM-DD')"),
+        ("time", "TO_VARCHAR(#, 'HH24:MI:SS.FF9')"),
+        ("timestamp", "TO_VARCHAR(#, 'YYYY-MM-DD HH24:MI:SS.FF9')"),
+        (
+            "instant",
+            "TO_VARCHAR(CONVERT_TIMEZONE('UTC', #), 'YYYY-MM-DD HH24:MI:SS.FF9')",
+        ),
+    ],
     types: Types {
         floats: ["FLOAT", "FLOAT"],
         decimal: "NUMBER",

@@ -1,8 +1,8 @@
 //! SQL Server and Azure SQL.
 
-use sinkc_runtime::database::{Home, Times};
-use sinkc_runtime::plan::Statements;
-use sinkc_runtime::sql::{Family, Syntax};
+use sinkc_model::database::{Home, Times};
+use sinkc_model::plan::Statements;
+use sinkc_model::sql::{Family, Syntax};
 
 use crate::dialect::spec::statements::{ALIASES, INTO, VALUES, merge, standard};
 use crate::dialect::spec::{

@@ -1,8 +1,8 @@
 //! StarRocks 3.3.5 and later, which keep microseconds.
 
-use sinkc_runtime::database::Home;
-use sinkc_runtime::plan::{Commits, Statements, UpsertMatch};
-use sinkc_runtime::sql::Syntax;
+use sinkc_model::database::{Commits, Home};
+use sinkc_model::plan::{Statements, UpsertMatch};
+use sinkc_model::sql::Syntax;
 
 use super::mysql;
 use crate::dialect::spec::statements::with_many_rows;
@@ -45,7 +45,7 @@ pub const STARROCKS: DialectSpec = DialectSpec {
         ("map", "longtext"),
         ("struct", "longtext"),
     ],
-    select: mysql::every_digit,
+    selects: mysql::EVERY_DIGIT,
     types: Types {
         integers: ["SMALLINT", "INT", "BIGINT"],
         floats: ["FLOAT", "DOUBLE"],

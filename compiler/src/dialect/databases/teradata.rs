@@ -1,8 +1,8 @@
 //! Teradata Vantage.
 
-use sinkc_runtime::database::Home;
-use sinkc_runtime::plan::{Commits, Statements};
-use sinkc_runtime::sql::Syntax;
+use sinkc_model::database::{Commits, Home};
+use sinkc_model::plan::Statements;
+use sinkc_model::sql::Syntax;
 
 use super::PARSER_ONLY;
 use crate::dialect::spec::statements::{ALIASES, VALUES, each_table, merge_from, standard};

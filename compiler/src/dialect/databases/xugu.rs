@@ -1,7 +1,8 @@
 //! XuguDB.
 
-use sinkc_runtime::plan::{Commits, Statements};
-use sinkc_runtime::sql::Syntax;
+use sinkc_model::database::Commits;
+use sinkc_model::plan::Statements;
+use sinkc_model::sql::Syntax;
 
 use super::{PARSER_ONLY, oracle};
 use crate::dialect::spec::statements::standard;

@@ -1,6 +1,6 @@
 //! Column types that fit MySQL's limits on the bytes of a key and of a row.
 
-use sinkc_runtime::schema::{Column, Digits, Type};
+use sinkc_model::schema::{Column, Digits, Type};
 
 use super::Mysql;
 use crate::dialect::TableSpec;

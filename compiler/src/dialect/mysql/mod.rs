@@ -3,16 +3,20 @@
 mod columns;
 mod table;
 
-use sinkc_runtime::connector::Connector;
-use sinkc_runtime::plan::{Codes, Commits, Database, Statements, UpsertMatch};
-use sinkc_runtime::schema::{Column, Type};
-use sinkc_runtime::sql::Syntax;
+use sinkc_connector::database::Connector;
+use sinkc_model::database::{Codes, Commits, Database, Zone};
+use sinkc_model::plan::{Statements, UpsertMatch};
+use sinkc_model::schema::Type;
+use sinkc_model::sql::Syntax;
 
 use super::databases::mysql::OVER_JDBC;
 use super::spec::{DialectSpec, Jar};
 use super::{Design, Dialect, TableSpec, checkpoint_table, error_table, strings};
 
-const IN_UTC: &str = "SET time_zone = '+00:00'";
+const IN_UTC: &str = "SET @sinkc_zone = @@time_zone, time_zone = '+00:00'";
+/// In winter or in summer.
+const WAS_IN_OTHER_ZONE: &str = "SELECT 1 FROM (SELECT '2024-01-15 12:00:00' AS t UNION SELECT '2024-07-15 12:00:00') times \
+                                 WHERE NOT CONVERT_TZ(t, @sinkc_zone, '+00:00') <=> t";
 const SYNTAX: Syntax = Syntax::MYSQL;
 
 /// The modes that change how values are read, or refuse the zero dates that a source may hold.
@@ -70,6 +74,7 @@ impl Mysql {
             create_checkpoint_table: Some(checkpoint_table("longtext", OWN_TABLE)),
             commits: self.commits,
             has_locks: self.is_genuine,
+            zone: Zone::InValues,
             profile: None,
             session: [vec![common], strings(settings), strings(self.session)].concat(),
         }
@@ -119,26 +124,15 @@ impl Dialect for Mysql {
             "SET sql_notes = 1",
             "SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED",
         ];
+        let mut zone = Zone::Server;
         if types.iter().any(|ty| matches!(ty, Type::Instant { .. })) {
             settings.push(IN_UTC);
+            zone = Zone::Overridden(WAS_IN_OTHER_ZONE.to_owned());
         }
-        self.database(",STRICT_ALL_TABLES,NO_AUTO_VALUE_ON_ZERO", &settings)
-    }
-
-    /// A `TIMESTAMP` takes and shows wall-clock times in the session's zone.
-    fn written_type(&self, column: &Column, sink: &Database) -> Type {
-        match self.logical_type(column) {
-            Type::Instant { digits } if !sink.session.iter().any(|own| own == IN_UTC) => {
-                Type::Timestamp { digits }
-            }
-            other => other,
+        Database {
+            zone,
+            ..self.database(",STRICT_ALL_TABLES,NO_AUTO_VALUE_ON_ZERO", &settings)
         }
-    }
-
-    fn select(&self, column: &Column, ty: &Type) -> Option<String> {
-        let name = SYNTAX.name(&column.name);
-        matches!(ty, Type::Instant { .. })
-            .then(|| format!("IF({name} = 0, 0, UNIX_TIMESTAMP({name}))"))
     }
 
     fn statements(&self) -> Statements {

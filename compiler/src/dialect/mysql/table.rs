@@ -1,7 +1,7 @@
 //! The statements that create a table and its indexes.
 
-use sinkc_runtime::plan::{ColumnSql, KEYS_PENDING};
-use sinkc_runtime::schema::{Index, Type};
+use sinkc_model::plan::{ColumnSql, KEYS_PENDING};
+use sinkc_model::schema::{Index, Type};
 
 use super::columns::{self, KEY_BYTES, Storage};
 use super::{Mysql, SYNTAX};

@@ -4,13 +4,13 @@ pub mod statements;
 mod table;
 mod types;
 
-use sinkc_runtime::connector::Connector;
-use sinkc_runtime::database::{Home, JdbcDriver, Profile, Times};
-use sinkc_runtime::plan::{Case, Codes, Commits, Database, Statements};
-use sinkc_runtime::schema::{Column, Type};
-use sinkc_runtime::sql::{Family, Syntax};
+use sinkc_connector::database::Connector;
+use sinkc_model::database::{Codes, Commits, Database, Home, JdbcDriver, Profile, Times, Zone};
+use sinkc_model::plan::Statements;
+use sinkc_model::sql::{Case, Family, Syntax};
 
 use super::{Design, Dialect, TableSpec, strings};
+
 pub use table::{Comments, Tables};
 pub use types::{Strings, Timed, Types};
 
@@ -38,8 +38,8 @@ pub struct DialectSpec {
     pub merges_texts: bool,
     /// Its own names of types, and what its connector calls each.
     pub type_names: &'static [(&'static str, &'static str)],
-    /// The expression that reads a column whole, with `#` for its name.
-    pub select: fn(&Column, &Type) -> Option<&'static str>,
+    /// See [`Profile::selects`].
+    pub selects: &'static [(&'static str, &'static str)],
     pub types: Types,
     pub tables: Tables,
     pub statements: fn() -> Statements,
@@ -110,7 +110,7 @@ pub const STANDARD: DialectSpec = DialectSpec {
     empty_is_null: false,
     merges_texts: false,
     type_names: &[],
-    select: |_, _| None,
+    selects: &[],
     types: Types::STANDARD,
     tables: Tables::STANDARD,
     statements: statements::standard,
@@ -188,8 +188,10 @@ impl Dialect for DialectSpec {
             session: strings(self.session),
             limit_lock_waits: self.limit_lock_waits.map(str::to_owned),
             create_checkpoint_table: self.holds_checkpoints.then(|| self.checkpoint_table()),
+            zone: Zone::InValues,
             profile: Some(Profile {
                 type_names: map(self.type_names),
+                selects: map(self.selects),
                 home: match self.home {
                     Home::Fixed => Home::Fixed,
                     Home::Path => Home::Path,
@@ -204,10 +206,6 @@ impl Dialect for DialectSpec {
                 driver: self.protocol.is_none().then(|| self.driver()),
             }),
         }
-    }
-
-    fn select(&self, column: &Column, ty: &Type) -> Option<String> {
-        Some((self.select)(column, ty)?.replace('#', &self.syntax.name(&column.name)))
     }
 
     fn statements(&self) -> Statements {

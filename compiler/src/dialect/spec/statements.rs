@@ -1,7 +1,7 @@
 //! Standard SQL, and the parts of which other statements are made.
 
-use sinkc_runtime::plan::{Statements, UpsertMatch};
-use sinkc_runtime::sql::Template;
+use sinkc_model::plan::{Statements, UpsertMatch};
+use sinkc_model::sql::Template;
 
 pub const INTO: &str = "INSERT INTO {table} ({columns})";
 pub const VALUES: &str = "({columns|, |{value}})";

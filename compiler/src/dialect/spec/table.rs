@@ -1,9 +1,9 @@
 //! The statements that create a table.
 
-use sinkc_runtime::checkpoint::store;
-use sinkc_runtime::schema::{Column, Length, Type};
-use sinkc_runtime::sink::BAD_ROW_COLUMNS;
-use sinkc_runtime::sql::Template;
+use sinkc_model::schema::{Column, Length, Type};
+use sinkc_model::sql::Template;
+use sinkc_sql::checkpoints::CHECKPOINT_COLUMNS;
+use sinkc_sql::sink::BAD_ROW_COLUMNS;
 
 use super::DialectSpec;
 use super::types::Chosen;
@@ -271,8 +271,15 @@ impl DialectSpec {
         let line = |(at, (name, ty)): (usize, (&str, Type))| {
             self.line(name, &self.types.choose(&ty, at == 0).sql, at == 0)
         };
-        let lines = store::COLUMNS.into_iter().zip(types).enumerate().map(line);
-        self.create(lines.collect(), Some(&self.syntax.name(store::COLUMNS[0])))
+        let lines = CHECKPOINT_COLUMNS
+            .into_iter()
+            .zip(types)
+            .enumerate()
+            .map(line);
+        self.create(
+            lines.collect(),
+            Some(&self.syntax.name(CHECKPOINT_COLUMNS[0])),
+        )
     }
 
     pub(super) fn error_table(&self) -> Template {

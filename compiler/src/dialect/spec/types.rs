@@ -1,6 +1,6 @@
 //! The column type for each logical type. What has no type that holds all its values becomes text.
 
-use sinkc_runtime::schema::{Digits, Length, Type};
+use sinkc_model::schema::{Digits, Length, Type};
 
 /// What the text of a decimal may have beside its digits: `-0.`.
 const SIGN_AND_POINT: u32 = 3;

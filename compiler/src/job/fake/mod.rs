@@ -7,16 +7,16 @@ mod tests;
 
 use std::collections::HashMap;
 
-use sinkc_runtime::fake::{Fake, Recipe};
-use sinkc_runtime::rows::Op;
-
-pub use budget::Budget;
+use sinkc_model::plan::{Fake, Recipe};
+use sinkc_model::rows::Op;
 
 use super::loader::Loader;
 use super::options::{Options, tables};
 use super::schema::{self, Misfit, Schema};
 use super::{FakeTable, SourceKind};
 use crate::language::Value;
+
+pub use budget::Budget;
 
 pub fn source(loader: &mut Loader, options: &Options) -> Option<SourceKind> {
     if !options.has("tables_configs") {

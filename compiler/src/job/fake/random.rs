@@ -2,9 +2,9 @@
 
 use std::ops::RangeInclusive;
 
-use sinkc_runtime::fake::{Fake, Recipe};
-use sinkc_runtime::rows::MAX_ROW_BYTES;
-use sinkc_runtime::value::Date;
+use sinkc_model::plan::{Fake, Recipe};
+use sinkc_model::rows::MAX_ROW_BYTES;
+use sinkc_model::value::Date;
 
 use super::budget::{self, Budget};
 use crate::diagnostics::Spanned;

@@ -1,7 +1,7 @@
 use insta::assert_snapshot;
 use proptest::prelude::*;
-use sinkc_runtime::rows::Op;
-use sinkc_runtime::schema::{Length, Type};
+use sinkc_model::rows::Op;
+use sinkc_model::schema::{Length, Type};
 
 use crate::job::tests::{CONSOLE, job, outcome, report};
 use crate::job::{FakeTable, SourceKind};

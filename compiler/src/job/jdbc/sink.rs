@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use sinkc_runtime::plan::Case;
+use sinkc_model::sql::Case;
 
 use crate::job::loader::Loader;
 use crate::job::options::{Options, tables};

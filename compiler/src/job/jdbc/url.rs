@@ -4,7 +4,7 @@
 use std::ops::Range;
 
 use percent_encoding::percent_decode_str;
-use sinkc_runtime::settings::{Form, Piece, Setting, Text};
+use sinkc_model::settings::{Form, Piece, Setting, Text};
 
 use crate::diagnostics::secrets::url::{self, Place};
 use crate::job::loader::Loader;

@@ -12,7 +12,7 @@ mod unknown;
 
 use std::collections::BTreeMap;
 
-use sinkc_runtime::settings::coerce;
+use sinkc_model::settings::coerce;
 
 use crate::diagnostics::{Span, Spanned};
 use crate::language::{Bound, Value};

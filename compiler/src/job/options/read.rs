@@ -4,7 +4,7 @@
 use std::collections::BTreeMap;
 
 use indexmap::IndexMap;
-use sinkc_runtime::settings::{Setting, Text, coerce};
+use sinkc_model::settings::{Setting, Text, coerce};
 
 use super::{Declared, Given, Options, Section, Takes, chosen, unknown};
 use crate::diagnostics::secrets::is_secret;

@@ -4,10 +4,10 @@ use std::collections::HashSet;
 use std::ops::RangeInclusive;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use sinkc_runtime::fake::Recipe;
-use sinkc_runtime::schema::{ColumnDefault, Digits};
-use sinkc_runtime::settings::coerce;
-use sinkc_runtime::value::{Date, Time, Timestamp, array, text};
+use sinkc_model::plan::Recipe;
+use sinkc_model::schema::{ColumnDefault, Digits};
+use sinkc_model::settings::coerce;
+use sinkc_model::value::{Date, Time, Timestamp, array, text};
 
 use super::FieldType;
 use crate::diagnostics::{Span, listed};

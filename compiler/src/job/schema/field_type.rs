@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use sinkc_runtime::schema::{Digits, FieldType};
+use sinkc_model::schema::{Digits, FieldType};
 
 use crate::diagnostics::nearest;
 

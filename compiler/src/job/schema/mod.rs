@@ -4,16 +4,16 @@ mod cell;
 mod field_type;
 
 use indexmap::IndexMap;
-use sinkc_runtime::schema::{Column, Index, Table, TableName};
-
-pub use cell::{Misfit, cell, in_order, integer_range, scalar};
-pub use field_type::parse_type;
-pub use sinkc_runtime::schema::FieldType;
+use sinkc_model::schema::{Column, Index, Table, TableName};
 
 use super::loader::Loader;
 use super::options::{Options, tables};
 use crate::diagnostics::{Span, Spanned, nearest};
 use crate::language::{Bound, Value};
+
+pub use cell::{Misfit, cell, in_order, integer_range, scalar};
+pub use field_type::parse_type;
+pub use sinkc_model::schema::FieldType;
 
 pub struct Schema {
     pub table: Table,

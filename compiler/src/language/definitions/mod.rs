@@ -8,8 +8,9 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use indexmap::IndexMap;
-use sinkc_grammar::{self as syntax, Field, MAX_DEPTH, Member, Syntax};
-use sinkc_runtime::settings::Text;
+use sinkc_grammar as syntax;
+use sinkc_grammar::{Field, MAX_DEPTH, Member, Syntax};
+use sinkc_model::settings::Text;
 
 use super::files::{self, File, Read};
 use super::sections::{PLUGIN_NAME, PLUGIN_SECTIONS};

@@ -1,6 +1,6 @@
 //! Substitutions and concatenations.
 
-use sinkc_runtime::settings::{Form, Piece, Text};
+use sinkc_model::settings::{Form, Piece, Text};
 
 use super::{Resolver, TableFilter, is_optional, required};
 use crate::diagnostics::Span;

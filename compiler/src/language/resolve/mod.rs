@@ -4,7 +4,7 @@
 mod computed;
 
 use sinkc_grammar::MAX_DEPTH;
-use sinkc_runtime::settings::{Form, Piece, Text};
+use sinkc_model::settings::{Form, Piece, Text};
 
 use super::definitions::{Computed, Definition, Members, State};
 use super::value::{Entry, Kind, Object, Value};

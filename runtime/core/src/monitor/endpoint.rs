@@ -4,13 +4,12 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
+use sinkc_engine::metrics::Metrics;
+use sinkc_model::{Error, Result, log};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::Semaphore;
 use tokio::time::{sleep, timeout};
-
-use super::Metrics;
-use crate::{Error, Result, log};
 
 /// So that no client can take the connections or the memory that the job needs.
 const MOST_CLIENTS: usize = 16;
@@ -59,7 +58,10 @@ async fn answer(mut client: TcpStream, metrics: &Metrics) -> std::io::Result<()>
         .is_some_and(|header| !header.is_empty())
     {}
     let (status, body) = match request.split([' ', '?']).nth(1) {
-        Some("/metrics") => ("200 OK", metrics.text()),
+        Some("/metrics") => (
+            "200 OK",
+            super::exposition::text(metrics).map_err(std::io::Error::other)?,
+        ),
         Some("/health") if metrics.is_failing.load(Relaxed) => (
             "503 Service Unavailable",
             "restarting after a fault\n".to_owned(),

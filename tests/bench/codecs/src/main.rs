@@ -1,15 +1,14 @@
 //! Takes a count of rows and of repeats, and prints a line for each turn: the sink, the codec and
 //! the seconds. The rows are those of `examples/orders.sql`, as PostgreSQL sends them.
 
-mod dynamic;
-
 use std::hint::black_box;
 use std::slice;
 use std::time::Instant;
 
+use sinkc_model::rows::{Batch, Op, Record};
+use sinkc_model::transcode::{Interpreter, Transcoder};
+use sinkc_model::value::text::decode;
 use sinkc_runtime::Program;
-use sinkc_runtime::rows::{Batch, Op, Record};
-use sinkc_runtime::value::text::decode;
 
 /// As in a job.
 const CHUNK_ROWS: usize = 1000;
@@ -45,14 +44,17 @@ fn time(chunks: usize, transcode: impl Fn(&mut Batch)) -> (f64, Batch) {
     (start.elapsed().as_secs_f64(), batch)
 }
 
-fn race(sink: &str, program: &Program, encode: dynamic::Encode, chunks: usize) {
+fn race(sink: &str, program: &Program, chunks: usize) {
     let (chunk, plan) = (sample(), program.read_plan().unwrap());
-    let types = Vec::from_iter(plan.tables[0].columns.iter().map(|own| own.ty.clone()));
+    let (read, written) = program.formats(&plan, &plan.tables[0]).unwrap();
+    let interpreter = Interpreter::new(&plan.tables[0], read, &written).unwrap();
     let generated = time(chunks, |batch| {
         program.transcoders[0](&chunk, slice::from_mut(batch), &[]).unwrap()
     });
     let dynamic = time(chunks, |batch| {
-        dynamic::transcode(&types, black_box(encode), &chunk, batch).unwrap()
+        black_box(&interpreter)
+            .transcode(&chunk, slice::from_mut(batch), &[])
+            .unwrap()
     });
     assert!(generated.1 == dynamic.1, "the codecs differ for {sink}");
     assert_eq!(generated.1.len(), CHUNK_ROWS);
@@ -67,12 +69,7 @@ fn main() {
     };
     let chunks = rows.div_ceil(CHUNK_ROWS);
     for _ in 0..repeats {
-        race("MySQL", &orders::PROGRAM, dynamic::for_mysql, chunks);
-        race(
-            "PostgreSQL",
-            &archive::PROGRAM,
-            dynamic::for_postgres,
-            chunks,
-        );
+        race("MySQL", &orders::PROGRAM, chunks);
+        race("PostgreSQL", &archive::PROGRAM, chunks);
     }
 }

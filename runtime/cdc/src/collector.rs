@@ -1,0 +1,450 @@
+//! Where a log's reader puts the changes. It is inside the barrier from a transaction's first change
+//! until a checkpoint finds it between two transactions.
+
+use std::collections::BTreeMap;
+use std::pin::pin;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, OnceLock};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
+use sinkc_connector::buffer::RowBuffer;
+use sinkc_connector::database::{ManagedConnection, Purpose, Remote};
+use sinkc_connector::source::SourceTable;
+use sinkc_engine::collector::TableCollector;
+use sinkc_engine::context::Context;
+use sinkc_engine::pipeline::Pipeline;
+use sinkc_engine::route::TableRoute;
+use sinkc_job::identity::Shard;
+use sinkc_model::checkpoint::{LogPosition, LogState, SplitOffset, SplitState};
+use sinkc_model::error::ErrorKind;
+use sinkc_model::plan::TableFilter;
+use sinkc_model::rows::Batch;
+use sinkc_model::schema::TableName;
+use sinkc_model::{Error, Result, log};
+use sinkc_sql::sink::key_changed;
+use tokio::sync::watch;
+use tokio::time::Instant;
+
+use crate::alteration::Alteration;
+use crate::capture::{Capture, Skipped};
+use crate::evolution::is_same_shape;
+use crate::netting::Netting;
+use crate::pattern::matching;
+
+const LOOK_FOR_TABLES: Duration = Duration::from_secs(2);
+
+/// Why a reader has ended before its time. What came before is committed first.
+#[derive(Clone)]
+pub enum Ending {
+    /// A table is to be copied again.
+    Recopy,
+    Stop(Error),
+}
+
+/// By the source's id.
+pub type Offsets = BTreeMap<String, u64>;
+
+/// What the collectors of one stream have in common.
+pub(crate) struct Shared {
+    pub shard: Option<Shard>,
+    pub stored: watch::Receiver<Offsets>,
+    pub ending: Arc<OnceLock<Ending>>,
+}
+
+pub struct ChangeCollector {
+    context: Arc<Context>,
+    shared: Shared,
+    id: String,
+    filter: TableFilter,
+    skipped: Skipped,
+    remote: Remote,
+    link: ManagedConnection,
+    /// For each of the source's tables, with its [`Pipeline::stage_of`].
+    routes: Vec<(Arc<TableRoute>, usize)>,
+    /// The same. `None` until its snapshot has begun.
+    buffers: Vec<Option<RowBuffer>>,
+    /// By table, for those whose changes are held until their transaction ends.
+    nettings: BTreeMap<usize, Netting>,
+    /// The table whose buffer may hold rows.
+    current: usize,
+    state: LogState,
+    /// More than the position has changed since it was last published.
+    is_altered: bool,
+    is_inside: bool,
+    is_in_transaction: bool,
+    committed: SystemTime,
+    next_look: Instant,
+    ending: Option<Ending>,
+}
+
+impl ChangeCollector {
+    pub(crate) fn new(
+        pipeline: &Pipeline<'_>,
+        capture: &Capture,
+        filter: &TableFilter,
+        tables: Vec<SourceTable>,
+        shared: Shared,
+    ) -> Result<Self> {
+        let (context, mut routes, mut buffers) = (&pipeline.context, Vec::new(), Vec::new());
+        for table in tables {
+            let has_begun = context
+                .barrier
+                .position()
+                .get(&table.label)
+                .is_some_and(SplitState::has_begun);
+            let (stage, route) = (pipeline.stage_of(table.id), pipeline.route(table, true)?);
+            let buffer = TableCollector::new(context, &route, 0, None)?;
+            buffers.push(has_begun.then(|| RowBuffer::new(buffer)));
+            routes.push((route, stage));
+        }
+        let state = context
+            .barrier
+            .logs()
+            .get(&capture.id)
+            .cloned()
+            .unwrap_or_default();
+        Ok(Self {
+            state,
+            context: Arc::clone(context),
+            shared,
+            id: capture.id.clone(),
+            filter: filter.clone(),
+            skipped: capture.skipped()?,
+            remote: capture.remote.clone(),
+            link: ManagedConnection::to(&capture.remote),
+            routes,
+            buffers,
+            nettings: BTreeMap::new(),
+            current: 0,
+            is_altered: false,
+            is_inside: false,
+            is_in_transaction: false,
+            committed: SystemTime::now(),
+            next_look: Instant::now(),
+            ending: None,
+        })
+    }
+
+    fn table(&self, table: usize) -> &SourceTable {
+        &self.routes[table].0.table
+    }
+
+    /// Where the last transaction ended.
+    pub fn position(&self) -> &LogPosition {
+        &self.state.position
+    }
+
+    /// The offsets that are stored, and so may be acknowledged.
+    pub fn stored(&self) -> watch::Receiver<Offsets> {
+        self.shared.stored.clone()
+    }
+
+    pub fn is_ending(&self) -> bool {
+        self.ending.is_some()
+    }
+
+    pub fn follows_schema(&self) -> bool {
+        self.filter.follows_schema
+    }
+
+    /// False for a table that a snapshot is still to read whole.
+    pub fn wants(&self, table: usize) -> bool {
+        self.buffers[table].is_some()
+    }
+
+    pub fn layout(&self, table: usize) -> &[String] {
+        let stored = self
+            .state
+            .tables
+            .get(&self.routes[table].0.table.name.to_string());
+        stored.map_or(&[], |stored| &stored.layout)
+    }
+
+    pub fn set_layout(&mut self, table: usize, layout: Vec<String>) {
+        if let Some(stored) = self
+            .state
+            .tables
+            .get_mut(&self.routes[table].0.table.name.to_string())
+        {
+            self.is_altered |= stored.layout != layout;
+            stored.layout = layout;
+        }
+    }
+
+    /// Waits for the log's next message. `None` if the reader is to end.
+    pub async fn next<T>(&mut self, read: impl Future<Output = Result<T>>) -> Result<Option<T>> {
+        let context = Arc::clone(&self.context);
+        let mut read = pin!(read);
+        loop {
+            let is_between = !self.is_in_transaction;
+            if is_between && context.barrier.is_due() {
+                self.yield_to_checkpoint().await?;
+            }
+            if is_between && (self.ending.is_some() || context.job.is_stopping()) {
+                return Ok(None);
+            }
+            tokio::select! {
+                biased;
+                message = &mut read => return message.map(Some),
+                () = context.barrier.comes_due(), if is_between => {}
+                () = context.job.stops() => if !is_between { return Err(Error::stopped()) },
+            }
+        }
+    }
+
+    async fn yield_to_checkpoint(&mut self) -> Result<()> {
+        self.publish().await?;
+        self.look_for_tables().await?;
+        // Another source's reader may have ended the stage.
+        self.ending = self
+            .ending
+            .take()
+            .or_else(|| self.shared.ending.get().cloned());
+        self.context.barrier.enter(false).await;
+        self.is_inside = true;
+        Ok(())
+    }
+
+    /// The rows of a change go here, in the format of the connector's reads.
+    pub async fn rows(&mut self, table: usize) -> Result<&mut Batch> {
+        if !self.nettings.contains_key(&table) {
+            return self.chunk(table).await;
+        }
+        self.begin(false).await?;
+        let netting = self
+            .nettings
+            .entry(table)
+            .or_insert_with(|| Netting::new(Vec::new()));
+        netting.make_room()?;
+        Ok(&mut netting.rows)
+    }
+
+    /// From now on, only each transaction's net effect on the table goes to its targets.
+    pub fn defer_key(&mut self, table: usize) {
+        if self.wants(table) {
+            let key = self.context.job.plan.tables[self.table(table).id].own_key();
+            self.nettings
+                .entry(table)
+                .or_insert_with(|| Netting::new(key));
+        }
+    }
+
+    /// Passes on the changes that were held. Call it before a transaction ends.
+    pub async fn settle(&mut self) -> Result<()> {
+        let mut nettings = std::mem::take(&mut self.nettings);
+        for (table, netting) in &mut nettings {
+            while let Some(net) = netting.take()? {
+                for change in net.changes() {
+                    self.chunk(*table).await?.extend(&net, change);
+                }
+            }
+        }
+        self.nettings = nettings;
+        Ok(())
+    }
+
+    async fn chunk(&mut self, table: usize) -> Result<&mut Batch> {
+        let is_full = self.buffers[table].as_ref().is_some_and(RowBuffer::is_full);
+        if !self.is_in_transaction || table != self.current || is_full {
+            self.begin(table != self.current || is_full).await?;
+            self.current = table;
+            self.context.progress.metrics.note_change(self.committed);
+        }
+        let buffer = self.buffers[table].as_mut();
+        Ok(&mut buffer
+            .ok_or_else(|| Error::failed("a row came before its snapshot"))?
+            .chunk)
+    }
+
+    async fn begin(&mut self, sends: bool) -> Result<()> {
+        if !self.is_inside {
+            self.context.barrier.enter(false).await;
+        }
+        (self.is_inside, self.is_in_transaction) = (true, true);
+        match self.buffers.get_mut(self.current) {
+            Some(Some(buffer)) if sends => {
+                if !self.skipped.ops.is_empty() {
+                    let all = std::mem::take(&mut buffer.chunk);
+                    let kept = all.rows().filter(|row| !self.skipped.ops.contains(&row.op));
+                    kept.for_each(|row| buffer.chunk.push(row));
+                }
+                buffer.send().await
+            }
+            _ => Ok(()),
+        }
+    }
+
+    pub async fn truncate(&mut self, tables: &[usize]) -> Result<()> {
+        self.settle().await?;
+        self.begin(true).await?;
+        self.is_altered = true;
+        let taken = tables
+            .iter()
+            .filter(|at| self.wants(**at) && !self.skipped.truncates);
+        let mut routes = Vec::from_iter(taken.map(|at| &self.routes[*at]));
+        // A foreign key's child goes first.
+        routes.sort_by_key(|(_, stage)| std::cmp::Reverse(*stage));
+        routes
+            .into_iter()
+            .try_for_each(|(route, _)| route.truncate(&self.context.job.plan))
+    }
+
+    /// A row has changed its key or may have come to pass a condition, and the log lacks some of its
+    /// values. If the snapshot has not brought it, only reading the table again finds them.
+    pub async fn moves_without_values(&mut self, table: usize) -> Result<()> {
+        self.begin(false).await?;
+        let mut position = self.context.barrier.position();
+        if let Some(split_state) = position
+            .get_mut(&self.table(table).label)
+            .filter(|d| !d.is_finished())
+        {
+            split_state.parts.fill(SplitOffset::Again);
+        }
+        Ok(())
+    }
+
+    /// Says when the source committed what is being read.
+    pub fn date(&mut self, since_1970: Duration) {
+        self.committed = UNIX_EPOCH + since_1970;
+    }
+
+    /// Ends a transaction, or notes that the log has nothing for the job up to here.
+    pub fn reach(&mut self, advance: impl FnOnce(&mut LogPosition)) {
+        advance(&mut self.state.position);
+        self.is_in_transaction = false;
+    }
+
+    /// Sends what it holds, and lets a checkpoint store its position.
+    async fn publish(&mut self) -> Result<()> {
+        if self.is_inside {
+            self.begin(true).await?;
+        }
+        let mut logs = self.context.barrier.logs();
+        let published = logs.entry(self.id.clone()).or_default();
+        published.position.clone_from(&self.state.position);
+        if std::mem::take(&mut self.is_altered) {
+            published.clone_from(&self.state);
+            self.context.has_news.store(true, Relaxed);
+        }
+        if std::mem::take(&mut self.is_inside) {
+            self.context.barrier.leave(false);
+        }
+        self.is_in_transaction = false;
+        Ok(())
+    }
+
+    /// Once the reader has ended between two transactions.
+    pub(crate) async fn close(mut self) -> Result<()> {
+        self.publish().await?;
+        self.ending
+            .into_iter()
+            .for_each(|own| drop(self.shared.ending.set(own)));
+        Ok(())
+    }
+
+    async fn look_for_tables(&mut self) -> Result<()> {
+        if self.filter.pattern.is_none() || Instant::now() < self.next_look {
+            return Ok(());
+        }
+        let mut connection = self.link.take(self.remote.connect(Purpose::Read)).await?;
+        let mut found = matching(&self.filter, &mut *connection).await?;
+        self.link.put(connection);
+        self.next_look = Instant::now() + LOOK_FOR_TABLES;
+        let shard = self.shared.shard;
+        found.retain(|name| {
+            shard.is_none_or(|own| own.has(name))
+                && self.routes.iter().all(|known| known.0.table.name != *name)
+        });
+        match found.first() {
+            Some(name) if self.filter.follows_schema => self.end_for(name, "is new"),
+            Some(name) => log::warn_once(format!(
+                "{name} is new. It joins the job when that is compiled again"
+            )),
+            None => {}
+        }
+        Ok(())
+    }
+
+    /// Call it between transactions, at the change. Returns whether the reader is past the change:
+    /// if not, it must not advance its position, and its next step ends it.
+    pub async fn alter(&mut self, table: usize, mut alteration: Alteration) -> Result<bool> {
+        let name = self.routes[table].0.table.name.clone();
+        let mut connection = self.link.take(self.remote.connect(Purpose::Read)).await?;
+        let live = connection
+            .describe_table(&name)
+            .await?
+            .map(|found| found.table);
+        self.link.put(connection);
+        let Some(stored) = self.state.tables.get_mut(&name.to_string()) else {
+            return Ok(true);
+        };
+        if live
+            .as_ref()
+            .is_some_and(|live| alteration.loses_key(&stored.schema, live))
+        {
+            self.ending = Some(Ending::Stop(key_changed(&name)));
+            return Ok(false);
+        }
+        let current = live.as_ref().filter(|_| alteration.is_current);
+        alteration.is_opaque |= alteration.rewrites(&stored.schema, current);
+        let is_untouched = alteration.spares(&stored.schema, current);
+        let is_idle = alteration.added.is_empty()
+            && current.is_some_and(|l| is_same_shape(&stored.schema, l));
+        if is_untouched && (is_idle || !self.filter.follows_schema) {
+            for column in &alteration.added {
+                log::warn_once(format!(
+                    "{name} has a new column `{column}`, which is not copied without \
+                     schema-changes.enabled"
+                ));
+            }
+            self.set_layout(table, alteration.layout);
+            return Ok(true);
+        }
+        let may_leave = self.filter.follows_schema && self.filter.pattern.is_some();
+        match live {
+            None if !may_leave => {
+                let message = format!("{name} has been dropped or renamed. Take it out of the job");
+                self.ending = Some(Ending::Stop(Error::failed(message)));
+                return Ok(false);
+            }
+            None => {
+                self.state.let_go(&name.to_string());
+                self.end_for(&name, "is gone");
+            }
+            Some(_) if !self.filter.follows_schema => {
+                self.ending = Some(Ending::Stop(Error::new(
+                    ErrorKind::SchemaChanged,
+                    format!(
+                        "the schema of {name} has changed ({alteration}). Everything before that is \
+                     committed. Set schema-changes.enabled = true to follow it"
+                    ),
+                )));
+                return Ok(false);
+            }
+            Some(live) => {
+                let needs_build = !is_same_shape(&stored.schema, &live);
+                stored.change = Some(alteration.change_from(&stored.schema));
+                stored.layout = alteration.layout.clone();
+                if needs_build {
+                    stored.schema = live;
+                    self.end_for(&name, &format!("has changed ({alteration})"));
+                } else {
+                    self.ending = Some(Ending::Recopy);
+                }
+            }
+        }
+        self.is_altered = true;
+        Ok(true)
+    }
+
+    fn end_for(&mut self, table: &TableName, news: &str) {
+        self.ending = Some(rebuild(table, news));
+    }
+}
+
+pub(crate) fn rebuild(table: &TableName, news: &str) -> Ending {
+    Ending::Stop(Error::new(
+        ErrorKind::NextBuild,
+        format!("{table} {news}. Everything before that is committed"),
+    ))
+}

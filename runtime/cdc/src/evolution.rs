@@ -1,0 +1,86 @@
+//! What a table's schema change means for its targets.
+
+use sinkc_model::checkpoint::{Change, ancestor};
+use sinkc_model::plan::{Lineage, SourceColumn, TablePlan, TargetPlan};
+use sinkc_model::schema::{Column, Length, Table, Type, is_retyped};
+
+pub fn is_same_shape(old: &Table, new: &Table) -> bool {
+    let same = |(old, new): (&Column, &Column)| {
+        old.name == new.name && !is_retyped(old, new) && old.auto_increment == new.auto_increment
+    };
+    old.primary_key == new.primary_key
+        && old.columns.len() == new.columns.len()
+        && old.columns.iter().zip(&new.columns).all(same)
+}
+
+/// Whether the rows that the targets have would be wrong once they are altered. `type_of` gives an
+/// old column's logical type.
+pub fn needs_recopy(change: &Change, plan: &TablePlan, type_of: impl Fn(&Column) -> Type) -> bool {
+    let Some(schema) = plan.captured() else {
+        return false;
+    };
+    let is_kept = |(at, (new, compiled)): (usize, (&Column, &SourceColumn))| {
+        let shapes = plan.targets.iter().flat_map(|target| &target.shape);
+        let mut derived = shapes.flat_map(|shape| shape.lineage.iter().chain(&shape.condition));
+        let is_input = derived.any(|own| !own.is_copy && own.inputs.contains(&new.name));
+        let Some(old) = ancestor(change, &new.name) else {
+            let is_filled = |target: &TargetPlan| {
+                let is_it = |place| match &target.shape {
+                    Some(shape) => shape
+                        .lineage
+                        .get(place)
+                        .is_some_and(|own: &Lineage| own.is_copy_of(&new.name)),
+                    None => place == at,
+                };
+                let mut columns = target.definition.alterations.iter().enumerate();
+                columns.all(|(place, sql)| sql.fills || !is_it(place))
+            };
+            return !is_input && plan.targets.iter().all(is_filled);
+        };
+        // The server may have replaced the NULLs.
+        (old.not_null || !new.not_null)
+            && (old.native == new.native || !is_input && widens(old, &type_of(old), compiled))
+    };
+    !(change.is_exact
+        && schema
+            .columns
+            .iter()
+            .zip(&plan.columns)
+            .enumerate()
+            .all(is_kept))
+}
+
+/// Whether every old value reads the same under the new type.
+fn widens(old: &Column, from: &Type, new: &SourceColumn) -> bool {
+    use Type::*;
+    let has_labels = |native: &str| native.starts_with("enum(") || native.starts_with("set(");
+    if has_labels(&old.native) || has_labels(&new.native) {
+        return new
+            .native
+            .starts_with(&format!("{},", old.native.trim_end_matches(')')));
+    }
+    match (from, &new.ty) {
+        _ if old.native == "tinyint(1)" || old.native.starts_with("binary") => false,
+        (
+            Int {
+                bits: from,
+                signed: was,
+            },
+            Int {
+                bits: to,
+                signed: is,
+            },
+        ) => to > from && (*is || !was && *to < 64),
+        (Decimal(Some(from)), Decimal(Some(to))) => {
+            from.scale == to.scale && from.precision <= to.precision
+        }
+        (Text(Some(Length::Padded(_))), _) | (_, Text(Some(Length::Padded(_)))) => false,
+        (Text(_), Text(None)) | (Bytes(_), Bytes(None)) => true,
+        (Text(Some(Length::Chars(from))), Text(Some(Length::Chars(to)))) => from <= to,
+        (Text(Some(from)), Text(Some(Length::Bytes(to)))) => from.most_bytes() <= *to,
+        (Bytes(Some(from)), Bytes(Some(to))) => from <= to && !new.native.starts_with("binary"),
+        (Timestamp { digits: from }, Timestamp { digits: to })
+        | (Instant { digits: from }, Instant { digits: to }) => from <= to,
+        _ => false,
+    }
+}

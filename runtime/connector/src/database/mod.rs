@@ -1,0 +1,16 @@
+//! What a SQL database's connector provides, and how its connections are kept alive.
+
+mod connection;
+mod connector;
+mod description;
+mod limit;
+mod managed;
+mod remote;
+mod watch;
+
+pub use connection::*;
+pub use connector::*;
+pub use description::*;
+pub use limit::*;
+pub use managed::*;
+pub use remote::*;

@@ -1,0 +1,109 @@
+//! The transactions that a position has seen, in a form that any server of the cluster understands.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use mysql_common::packets::{GnoInterval, Sid};
+
+#[derive(Clone)]
+pub enum Gtids {
+    /// By the server's UUID, ranges whose ends are included.
+    Mysql(BTreeMap<[u8; 16], Vec<(u64, u64)>>),
+    /// By domain, the last transaction's server and number.
+    Mariadb(BTreeMap<u32, (u32, u64)>),
+}
+
+impl Gtids {
+    /// `None` for tagged GTIDs.
+    pub fn parse(text: &str, is_mariadb: bool) -> Option<Self> {
+        let entries = text
+            .split(',')
+            .map(str::trim)
+            .filter(|entry| !entry.is_empty());
+        if is_mariadb {
+            let entry = |entry: &str| {
+                let mut parts = entry.split('-');
+                Some((
+                    parts.next()?.parse().ok()?,
+                    (parts.next()?.parse().ok()?, parts.next()?.parse().ok()?),
+                ))
+            };
+            return entries.map(entry).collect::<Option<_>>().map(Self::Mariadb);
+        }
+        let range = |range: &str| {
+            let (first, last) = range.split_once('-').unwrap_or((range, range));
+            Some((first.parse().ok()?, last.parse().ok()?))
+        };
+        let entry = |entry: &str| {
+            let (uuid, ranges) = entry.split_once(':')?;
+            let uuid = sinkc_model::value::text::decode::uuid(uuid.as_bytes()).ok()?;
+            Some((uuid, ranges.split(':').map(range).collect::<Option<_>>()?))
+        };
+        entries.map(entry).collect::<Option<_>>().map(Self::Mysql)
+    }
+
+    /// `origin` is the server's UUID, or on MariaDB starts with the domain and the server's id.
+    pub fn add(&mut self, origin: [u8; 16], number: u64) {
+        match self {
+            Self::Mariadb(domains) => {
+                let [domain, server, ..] = origin.as_chunks().0 else {
+                    return;
+                };
+                domains.insert(
+                    u32::from_le_bytes(*domain),
+                    (u32::from_le_bytes(*server), number),
+                );
+            }
+            Self::Mysql(servers) => {
+                let ranges = servers.entry(origin).or_default();
+                ranges.insert(
+                    ranges.partition_point(|range| range.0 < number),
+                    (number, number),
+                );
+                ranges.dedup_by(|next, range| {
+                    let touches = next.0 <= range.1 + 1;
+                    range.1 = if touches {
+                        range.1.max(next.1)
+                    } else {
+                        range.1
+                    };
+                    touches
+                });
+            }
+        }
+    }
+
+    pub fn sids(&self) -> Vec<Sid<'static>> {
+        let Self::Mysql(servers) = self else {
+            return Vec::new();
+        };
+        let interval = |(first, last): &(u64, u64)| GnoInterval::new(*first, last + 1);
+        let sid = |(uuid, ranges): (&[u8; 16], &Vec<_>)| {
+            Sid::new(*uuid).with_intervals(ranges.iter().map(interval).collect())
+        };
+        servers.iter().map(sid).collect()
+    }
+}
+
+impl fmt::Display for Gtids {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let entries: Vec<_> = match self {
+            Self::Mariadb(domains) => domains
+                .iter()
+                .map(|(domain, (server, number))| format!("{domain}-{server}-{number}"))
+                .collect(),
+            Self::Mysql(servers) => servers
+                .iter()
+                .map(|(uuid, ranges)| {
+                    let mut text = Vec::new();
+                    let _ = sinkc_model::value::text::encode::uuid(*uuid, &mut text);
+                    let ranges = ranges
+                        .iter()
+                        .map(|(first, last)| format!(":{first}-{last}"));
+                    String::from_utf8_lossy(&text).into_owned() + &String::from_iter(ranges)
+                })
+                .collect(),
+        };
+        f.write_str(&entries.join(","))
+    }
+}

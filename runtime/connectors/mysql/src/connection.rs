@@ -1,0 +1,338 @@
+//! One connection, as the core uses it.
+
+use std::collections::BTreeSet;
+
+use sinkc_connector::async_trait;
+use sinkc_connector::buffer::RowBuffer;
+use sinkc_connector::database::{
+    Catalog, Description, Read, Sharing, SqlSession, TableReader, TableWriter, TwoPhase,
+};
+use sinkc_connector::retry::back_off;
+use sinkc_model::checkpoint::random;
+use sinkc_model::error::ErrorKind;
+use sinkc_model::rows::Batch;
+use sinkc_model::schema::{ForeignKey, TableName};
+use sinkc_model::sql::{Binding, Statement, Stream, Syntax, words};
+use sinkc_model::{Error, Result, log};
+
+use crate::load::SCRIPT_ROWS;
+use crate::packing::{self, ZeroDates};
+use crate::rendering;
+use crate::wire::Wire;
+
+pub const SYNTAX: Syntax = Syntax::MYSQL;
+pub const UNKNOWN_SYNTAX: &str = "1064";
+
+pub struct Session {
+    pub wire: Wire,
+    pub is_mariadb: bool,
+    pub may_load: bool,
+    pub most_packet_bytes: usize,
+    pub zero_dates: ZeroDates,
+}
+
+/// `account` is as `current_user()` gives it.
+pub fn grant(privileges: &str, account: &str) -> String {
+    let (user, host) = account.rsplit_once('@').unwrap_or((account, "%"));
+    let [user, host] = [user, host].map(|part| SYNTAX.string(part));
+    format!("GRANT {privileges} ON *.* TO {user}@{host}")
+}
+
+impl Session {
+    pub async fn value(&mut self, sql: &str) -> Result<String> {
+        let mut values = self.query(sql).await?.into_iter().flatten();
+        Ok(values.next().flatten().unwrap_or_default())
+    }
+}
+
+#[async_trait]
+impl SqlSession for Session {
+    async fn execute(&mut self, sql: &str) -> Result<()> {
+        let outcome = self.wire.run(sql.as_bytes()).await?;
+        if sql.starts_with("ROLLBACK") && outcome.warnings > 0 {
+            return Err(Error::failed(
+                "a table without transactions has kept its rows",
+            ));
+        }
+        Ok(())
+    }
+
+    async fn modify(&mut self, sql: &str) -> Result<u64> {
+        Ok(self.wire.run(sql.as_bytes()).await?.matched)
+    }
+
+    async fn query(&mut self, sql: &str) -> Result<Vec<Vec<Option<String>>>> {
+        self.wire.query(sql).await
+    }
+
+    async fn server_identity(&mut self) -> Result<String> {
+        let facts = self.query("SELECT @@hostname, @@port, @@datadir").await?;
+        Ok(facts
+            .into_iter()
+            .flatten()
+            .flatten()
+            .collect::<Vec<_>>()
+            .join("/"))
+    }
+
+    async fn session(&mut self) -> Result<Option<u64>> {
+        Ok(self.value("SELECT connection_id()").await?.parse().ok())
+    }
+
+    async fn is_working_for(&mut self, session: u64) -> Result<bool> {
+        let sql = format!(
+            "SELECT 1 FROM information_schema.processlist WHERE id = {session} \
+             AND command <> 'Sleep' AND coalesce(state, '') NOT REGEXP ' (client|net)$'"
+        );
+        Ok(!self.query(&sql).await?.is_empty())
+    }
+
+    async fn end_session(&mut self, session: u64) -> Result<()> {
+        const UNKNOWN_SESSION: &str = "1094";
+        match self.execute(&format!("KILL {session}")).await {
+            Err(error) if error.code.as_deref() == Some(UNKNOWN_SESSION) => Ok(()),
+            outcome => outcome,
+        }
+    }
+}
+
+#[async_trait]
+impl Catalog for Session {
+    async fn list_tables(&mut self) -> Result<Vec<TableName>> {
+        self.names(
+            "SELECT table_schema, table_name FROM information_schema.tables \
+             WHERE table_type IN ('BASE TABLE', 'SYSTEM VERSIONED') \
+             AND table_schema NOT IN ('mysql', 'sys', 'performance_schema', 'information_schema')",
+        )
+        .await
+    }
+
+    async fn describe_table(&mut self, name: &TableName) -> Result<Option<Description>> {
+        self.table(name).await
+    }
+
+    async fn describe_query(&mut self, sql: &str) -> Result<Description> {
+        self.result_of(sql).await
+    }
+
+    async fn has_namespace(&mut self, name: &TableName) -> Result<bool> {
+        let database = SYNTAX.string(name.database.as_deref().unwrap_or_default());
+        let sql =
+            format!("SELECT 1 FROM information_schema.schemata WHERE schema_name = {database}");
+        Ok(!self.query(&sql).await?.is_empty())
+    }
+
+    async fn referrers(&mut self, name: &TableName) -> Result<Vec<TableName>> {
+        self.names(&format!(
+            "SELECT constraint_schema, table_name FROM information_schema.referential_constraints \
+             WHERE unique_constraint_schema = {} AND referenced_table_name = {}",
+            SYNTAX.string(name.database.as_deref().unwrap_or_default()),
+            SYNTAX.string(&name.table)
+        ))
+        .await
+    }
+}
+
+#[async_trait]
+impl TableReader for Session {
+    async fn open_snapshot(
+        &mut self,
+        _: Option<&str>,
+        selects: &[String],
+    ) -> Result<Option<String>> {
+        let begin = "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ; START TRANSACTION WITH CONSISTENT SNAPSHOT, READ ONLY";
+        self.execute(begin).await?;
+        self.probe(selects).await.map(|()| None)
+    }
+
+    /// Any word of a query may name a table, so all that do are locked.
+    async fn hold_writes(&mut self, selects: &[String]) -> Result<bool> {
+        let words = selects
+            .iter()
+            .flat_map(|select| words(select, SYNTAX.family));
+        let names = BTreeSet::from_iter(words.map(|word| SYNTAX.string(&Syntax::unquote(word))));
+        let names = Vec::from_iter(names).join(", ");
+        let sql = format!(
+            "SELECT table_schema, table_name, (SELECT transactions FROM information_schema.engines e WHERE e.engine = t.engine) \
+             FROM information_schema.tables t WHERE table_name IN ({names}) AND table_schema IN (database(), {names})"
+        );
+        let mut locks = Vec::new();
+        for [database, table, has_transactions] in self.rows(&sql).await? {
+            // No snapshot would outlast the lock.
+            if has_transactions.as_deref() == Some("NO") {
+                return Ok(false);
+            }
+            let name = TableName {
+                database,
+                schema: None,
+                table: table.unwrap_or_default(),
+            };
+            locks.push(format!("{} READ", SYNTAX.table(&name)));
+        }
+        // Writers queue behind the lock while it waits, so it does not wait long.
+        match self
+            .execute(&format!(
+                "SET lock_wait_timeout = 1; LOCK TABLES {}",
+                locks.join(", ")
+            ))
+            .await
+        {
+            Err(error) if error.kind == ErrorKind::Rejected => {
+                log::info(error.within("locking the tables for a moment"));
+                Ok(false)
+            }
+            outcome => outcome.map(|()| true),
+        }
+    }
+
+    /// NOW() is each statement's own, so a transaction counts once it writes. A replica does not
+    /// show those of its primary.
+    async fn open_transactions(&mut self) -> Result<Option<Vec<String>>> {
+        let appliers = "SELECT count(*) FROM information_schema.processlist WHERE user = 'system user' \
+                        AND (command LIKE 'Slave%' OR state REGEXP 'relay log|source|master')";
+        if self.value(appliers).await? != "0" {
+            return Ok(None);
+        }
+        let sql = "SELECT trx_id, trx_mysql_thread_id = connection_id() FROM information_schema.innodb_trx \
+                   WHERE trx_mysql_thread_id = connection_id() AND trx_query LIKE '%sinkc-look-NUMBER%' \
+                   OR trx_rows_modified > 0 OR trx_state = 'LOCK WAIT'";
+        // The list is a cache that lasts while it is read every 0.1 s. It is new if it has this query.
+        for round in 1..=6 {
+            let sql = sql.replace("NUMBER", &random().to_string());
+            self.execute("START TRANSACTION WITH CONSISTENT SNAPSHOT")
+                .await?;
+            let listed = self.rows::<2>(&sql).await;
+            self.execute("COMMIT").await?;
+            let listed = match listed {
+                Err(error) if error.kind == ErrorKind::Rejected => return Ok(None),
+                listed => listed?,
+            };
+            let (own, others): (Vec<_>, Vec<_>) = listed
+                .into_iter()
+                .partition(|row| row[1].as_deref() == Some("1"));
+            if !own.is_empty() {
+                return Ok(Some(others.into_iter().filter_map(|[id, _]| id).collect()));
+            }
+            back_off(round.min(2)).await;
+        }
+        Ok(Some(vec!["unknown".to_owned()]))
+    }
+
+    async fn read(&mut self, read: &Read<'_>, buffer: &mut RowBuffer) -> Result<()> {
+        packing::read(&mut self.wire, read, self.zero_dates, buffer).await
+    }
+}
+
+#[async_trait]
+impl TableWriter for Session {
+    /// A value that is only rounded gets a note, and any other a warning.
+    async fn allow_rounding(&mut self) -> Result<()> {
+        self.execute("SET sql_notes = 0").await
+    }
+
+    async fn stream_for(&mut self, _: &[Binding]) -> Result<Option<Stream>> {
+        Ok(self.may_load.then_some(Stream::Text))
+    }
+
+    async fn write(&mut self, sql: &Statement, columns: &[Binding], rows: &Batch) -> Result<u64> {
+        match sql.stream {
+            Some(_) => self.load(&sql.text(), columns, rows).await,
+            None => {
+                self.run_with_literals(sql, columns, rows, SCRIPT_ROWS, rendering::literal)
+                    .await
+            }
+        }
+    }
+
+    async fn defer_foreign_keys(&mut self, _: &[(TableName, ForeignKey)]) -> Result<()> {
+        self.execute("SET foreign_key_checks = 0").await
+    }
+
+    /// The server never goes back to check, so this looks for orphans itself.
+    async fn check_foreign_keys(&mut self, keys: &[(TableName, ForeignKey)]) -> Result<()> {
+        self.execute("SET foreign_key_checks = 1").await?;
+        for (table, key) in keys {
+            let pairs = key
+                .columns
+                .iter()
+                .zip(&key.parent_columns)
+                .map(|(own, parent)| (SYNTAX.name(own), SYNTAX.name(parent)));
+            let (given, equal): (Vec<_>, Vec<_>) = pairs
+                .map(|(own, parent)| {
+                    (
+                        format!("c.{own} IS NOT NULL"),
+                        format!("p.{parent} = c.{own}"),
+                    )
+                })
+                .unzip();
+            let orphan = format!(
+                "SELECT {} FROM {} c WHERE {} AND NOT EXISTS (SELECT 1 FROM {} p WHERE {}) LIMIT 1",
+                SYNTAX.names(&key.columns),
+                SYNTAX.table(table),
+                given.join(" AND "),
+                SYNTAX.table(&key.parent),
+                equal.join(" AND ")
+            );
+            if let Some(values) = self.query(&orphan).await?.pop() {
+                let values: Vec<_> = values.into_iter().flatten().collect();
+                let (name, columns, parent) = (&key.name, key.columns.join(", "), &key.parent);
+                let message = format!(
+                    "{table} breaks its foreign key {name}: ({columns}) = ({}) is not in {parent}",
+                    values.join(", ")
+                );
+                return Err(Error::rejected(1452, message));
+            }
+        }
+        Ok(())
+    }
+}
+
+#[async_trait]
+impl TwoPhase for Session {
+    /// The server's locks cannot be shared, so each sharer takes one that ends in its own id.
+    async fn lock(&mut self, name: u64, sharing: Sharing) -> Result<()> {
+        let own = if sharing == Sharing::Shared {
+            "connection_id()"
+        } else {
+            "''"
+        };
+        let sql = format!("SELECT get_lock(concat('sinkc-{name:x}-', {own}), 3600)");
+        while self.value(&sql).await? != "1" {}
+        Ok(())
+    }
+
+    async fn sharers(&mut self, name: u64) -> Result<Vec<u64>> {
+        let sql = format!(
+            "SELECT id FROM information_schema.processlist \
+             WHERE is_used_lock(concat('sinkc-{name:x}-', id)) IS NOT NULL"
+        );
+        let ids = self.query(&sql).await?.into_iter().flatten();
+        Ok(ids.filter_map(|id| id?.parse().ok()).collect())
+    }
+
+    async fn can_prepare(&mut self, _: usize) -> Result<bool> {
+        // Older servers roll a prepared branch back when its connection ends.
+        let first = if self.is_mariadb {
+            (10, 5, 2)
+        } else {
+            (5, 7, 7)
+        };
+        if self.wire.version < first {
+            return Ok(false);
+        }
+        match self.prepared().await {
+            Err(error) if error.code.as_deref() == Some(UNKNOWN_SYNTAX) => Ok(false),
+            Err(error) if error.kind == ErrorKind::Rejected => {
+                let account = self.value("SELECT current_user()").await?;
+                let error = error.within("listing prepared transactions");
+                Err(error.advise(grant("XA_RECOVER_ADMIN", &account)))
+            }
+            outcome => outcome.map(|_| true),
+        }
+    }
+
+    async fn prepared(&mut self) -> Result<Vec<String>> {
+        let rows = self.query("XA RECOVER").await?.into_iter();
+        Ok(rows.filter_map(|mut row| row.pop()?).collect())
+    }
+}

@@ -1,0 +1,93 @@
+//! Sends rows as a LOAD DATA stream or as literals. MySQL only warns of many values that it alters,
+//! so a warning is an error, unless the statement says IGNORE.
+
+use sinkc_model::rows::Batch;
+use sinkc_model::sql::{Binding, Family, Statement, has_word};
+use sinkc_model::{Error, Result};
+
+use crate::connection::Session;
+use crate::rendering;
+use crate::wire::Outcome;
+
+const PIECE_BYTES: usize = 128 << 10;
+const SCRIPT_BYTES: usize = 1 << 20;
+/// A longer list of keys makes the optimizer give up the index.
+pub const SCRIPT_ROWS: usize = 4000;
+/// Deprecated syntax, and a statement that is unsafe for statement-based replication.
+const HARMLESS: [&str; 3] = ["1287", "1592", "1681"];
+
+impl Session {
+    pub async fn load(&mut self, sql: &str, columns: &[Binding], rows: &Batch) -> Result<u64> {
+        let mut rows = rows.rows();
+        let more = |piece: &mut Vec<u8>| {
+            while piece.len() < PIECE_BYTES
+                && let Some(row) = rows.next()
+            {
+                let cells = columns.iter().zip(row.cells());
+                for (column, cell) in cells.filter(|(column, _)| column.is_written()) {
+                    rendering::field(column, cell, piece)?;
+                    piece.push(b'\t');
+                }
+                piece.pop();
+                piece.push(b'\n');
+            }
+            Ok(())
+        };
+        let outcome = self.wire.load(sql, more).await?;
+        self.heed_warnings(outcome).await
+    }
+
+    pub async fn run_with_literals(
+        &mut self,
+        sql: &Statement,
+        columns: &[Binding],
+        rows: &Batch,
+        most_rows: usize,
+        literal: impl Fn(&Binding, Option<&[u8]>, &mut Vec<u8>) -> Result<()>,
+    ) -> Result<u64> {
+        let ignores = has_word(&sql.text(), Family::Mysql, &["ignore"]);
+        let (mut rows, mut count) = (rows.rows(), 0);
+        while rows.len() > 0 {
+            let literal = |at: usize, cell: Option<&[u8]>, out: &mut Vec<u8>| {
+                literal(&columns[at], cell, out)
+            };
+            let size = SCRIPT_BYTES.min(self.most_packet_bytes / 2);
+            let script = sql.next_script(&mut rows.by_ref().take(most_rows), size, literal)?;
+            if script.len() + 2 > self.most_packet_bytes {
+                let most = self.most_packet_bytes;
+                return Err(Error::rejected(
+                    1153,
+                    format_args!(
+                        "it is larger than the server's max_allowed_packet of {most} bytes"
+                    ),
+                ));
+            }
+            count += match self.wire.run(&script).await? {
+                outcome if ignores => outcome.matched,
+                outcome => self.heed_warnings(outcome).await?,
+            };
+        }
+        Ok(count)
+    }
+
+    /// Returns how many rows were matched.
+    async fn heed_warnings(&mut self, Outcome { matched, warnings }: Outcome) -> Result<u64> {
+        if warnings == 0 {
+            return Ok(matched);
+        }
+        let listed = self.rows("SHOW WARNINGS").await?.into_iter();
+        let listed = Vec::from_iter(listed.map(|row: [_; 3]| row.map(Option::unwrap_or_default)));
+        match listed
+            .iter()
+            .find(|[_, code, _]| !HARMLESS.contains(&code.as_str()))
+        {
+            Some([_, code, message]) => Err(Error::rejected(code, message)),
+            // Only the last statement's are listed, so the core has to try fewer rows.
+            None if listed.len() < warnings => Err(Error::rejected(
+                sinkc_model::error::UNFIT,
+                "the server warned of a value",
+            )),
+            None => Ok(matched),
+        }
+    }
+}

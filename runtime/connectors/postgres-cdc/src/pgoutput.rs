@@ -1,0 +1,520 @@
+//! Reads pgoutput's messages into a tap.
+
+use std::collections::HashMap;
+use std::time::{Duration, Instant};
+
+use bytes::Buf;
+use sinkc_cdc::alteration::Alteration;
+use sinkc_cdc::checks::{loses_key, lost};
+use sinkc_cdc::collector::ChangeCollector;
+use sinkc_model::checkpoint::LogPosition;
+use sinkc_model::error::ErrorKind;
+use sinkc_model::plan::SourceColumn;
+use sinkc_model::rows::{Batch, Op};
+use sinkc_model::schema::unique_key;
+use sinkc_model::{Error, Result};
+use sinkc_postgres::parsing;
+use sinkc_postgres::wire::Reader;
+
+use super::Slot;
+use super::history::History;
+use super::shape::{Field, Shape};
+
+const LOOK_AT_CATALOG: Duration = Duration::from_secs(2);
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Value {
+    Null,
+    /// A large value that the update left as it was.
+    Unchanged,
+    /// Where it starts and ends in its message.
+    Text(usize, usize),
+}
+
+#[derive(Default)]
+struct Relation {
+    fields: Vec<Field>,
+    /// The field of each compiled column, once the fields have been checked.
+    places: Option<Vec<usize>>,
+}
+
+pub struct Decoder<'a> {
+    slot: &'a mut Slot,
+    collector: &'a mut ChangeCollector,
+    until: Option<u64>,
+    /// By oid.
+    tables: HashMap<u32, (usize, Relation)>,
+    /// The table that the last message described. Its partition's description may follow.
+    described: Option<usize>,
+    /// By oid, the tables and partitions whose old rows lack a column that the job needs, each with
+    /// the table that its changes are sent as.
+    unidentified: HashMap<u32, usize>,
+    /// In a transaction, how many changes it has had.
+    changes: Option<u64>,
+    /// The id of the last one.
+    transaction: u32,
+    money_scale: usize,
+    /// Kept from one change to the next, which so allocates nothing.
+    images: [Vec<Value>; 2],
+}
+
+fn damaged<T>(_: T) -> Error {
+    Error::failed("the server sent a message that sinkc does not understand")
+}
+
+fn string(message: &mut &[u8]) -> Result<String> {
+    let text = std::ffi::CStr::from_bytes_until_nul(message).map_err(damaged)?;
+    let owned = text.to_string_lossy().into_owned();
+    message.advance(text.count_bytes() + 1);
+    Ok(owned)
+}
+
+/// A table's oid, its fields, and the names of those that the log shows of an old row.
+pub fn read_relation(mut message: &[u8]) -> Result<(u32, Vec<Field>, Vec<String>)> {
+    let oid = message.try_get_u32().map_err(damaged)?;
+    let _names_and_identity = (
+        string(&mut message)?,
+        string(&mut message)?,
+        message.try_get_u8(),
+    );
+    let (mut fields, mut identity) = (Vec::new(), Vec::new());
+    for _ in 0..message.try_get_u16().map_err(damaged)? {
+        let (flags, name) = (
+            message.try_get_u8().map_err(damaged)?,
+            string(&mut message)?,
+        );
+        identity.extend((flags & 1 == 1).then(|| name.clone()));
+        let ty = message.try_get_u32().map_err(damaged)?;
+        fields.push(Field(name, ty, message.try_get_i32().map_err(damaged)?));
+    }
+    Ok((oid, fields, identity))
+}
+
+/// Reads the old row and the new one, and says which of them the message has.
+pub fn read_images(message: &[u8], images: &mut [Vec<Value>; 2]) -> Result<[bool; 2]> {
+    let (mut rest, mut found) = (message, [false; 2]);
+    while let Ok(part) = rest.try_get_u8() {
+        let which = usize::from(part == b'N');
+        found[which] = true;
+        images[which].clear();
+        for _ in 0..rest.try_get_u16().map_err(damaged)? {
+            images[which].push(match rest.try_get_u8().map_err(damaged)? {
+                // Of such an old row the log has only the key, which a condition must not take for NULLs.
+                b'n' if part == b'K' => Value::Unchanged,
+                b'n' => Value::Null,
+                b'u' => Value::Unchanged,
+                b't' => {
+                    let length = rest.try_get_u32().map_err(damaged)? as usize;
+                    let start = message.len() - rest.len();
+                    rest.split_off(..length).ok_or_else(|| damaged(()))?;
+                    Value::Text(start, start + length)
+                }
+                other => return Err(damaged(other)),
+            });
+        }
+    }
+    Ok(found)
+}
+
+impl<'a> Decoder<'a> {
+    pub async fn new(
+        slot: &'a mut Slot,
+        collector: &'a mut ChangeCollector,
+        until: Option<&LogPosition>,
+    ) -> Result<Self> {
+        let mut tables = HashMap::new();
+        for table in (0..slot.capture.tables.len()).filter(|table| collector.wants(*table)) {
+            tables.insert(
+                Shape::from_layout(collector.layout(table))?.oid,
+                (table, Relation::default()),
+            );
+        }
+        Ok(Self {
+            money_scale: slot
+                .value("SELECT scale(1::money::numeric)")
+                .await?
+                .parse()
+                .unwrap_or(2),
+            until: until.map(|position| position.offset),
+            changes: None,
+            described: None,
+            unidentified: HashMap::new(),
+            images: Default::default(),
+            transaction: 0,
+            slot,
+            collector,
+            tables,
+        })
+    }
+
+    pub async fn run(mut self, reader: &mut Reader) -> Result<()> {
+        let (mut looked, mut seen) = (Instant::now(), 0);
+        while let Some((tag, message)) = self.collector.next(reader.message()).await? {
+            let offset = match (tag, message.split_first()) {
+                (b'd', Some((b'w', data))) => {
+                    self.apply(data.get(24..).unwrap_or_default()).await?
+                }
+                (b'd', Some((b'k', mut data))) if self.changes.is_none() => {
+                    let end = data.try_get_u64().map_err(damaged)?;
+                    if end > seen && looked.elapsed() > LOOK_AT_CATALOG {
+                        (looked, seen) = (Instant::now(), end);
+                        if !self.look_at_catalog().await? {
+                            return Ok(());
+                        }
+                    }
+                    Some(end)
+                }
+                (b'd' | b'N' | b'S', _) => None,
+                _ => {
+                    return Err(Error::new(
+                        ErrorKind::Disconnected,
+                        "the server ended the stream",
+                    ));
+                }
+            };
+            let Some(offset) = offset else { continue };
+            let reached = self.until.map_or(offset, |until| until.min(offset));
+            self.collector.reach(|position| {
+                if position.skip == 0 {
+                    position.offset = position.offset.max(reached);
+                }
+            });
+            if let Some((_, shapes)) = self.slot.foreseen.take_if(|(end, _)| reached >= *end) {
+                self.adopt(shapes).await?;
+            }
+            if self.until.is_some_and(|until| offset >= until) {
+                return self.look_at_catalog().await.map(drop);
+            }
+        }
+        Ok(())
+    }
+
+    /// Returns the offset up to which every transaction has been seen, if the message tells.
+    async fn apply(&mut self, mut message: &[u8]) -> Result<Option<u64>> {
+        let kind = message.try_get_u8().map_err(damaged)?;
+        if !matches!(kind, b'R' | b'Y') {
+            self.described = None;
+        }
+        match kind {
+            b'B' => {
+                let commit = message.try_get_u64().map_err(damaged)?;
+                if self.until.is_some_and(|until| commit >= until) {
+                    return Ok(Some(commit));
+                }
+                let micros = message.try_get_u64().map_err(damaged)?;
+                self.collector.date(
+                    Duration::from_secs(86_400 * sinkc_postgres::decode::EPOCH.unsigned_abs())
+                        + Duration::from_micros(micros),
+                );
+                self.transaction = message.try_get_u32().map_err(damaged)?;
+                self.changes = Some(0);
+            }
+            b'C' => {
+                self.changes = None;
+                self.collector.settle().await?;
+                let end = message
+                    .get(9..)
+                    .unwrap_or_default()
+                    .try_get_u64()
+                    .map_err(damaged)?;
+                self.collector
+                    .reach(|position| (position.offset, position.skip) = (end, 0));
+                return Ok(Some(end));
+            }
+            b'R' => self.describe(message)?,
+            b'I' | b'U' | b'D' | b'T' => {
+                let number = self.changes.ok_or_else(|| damaged(()))?;
+                self.changes = Some(number + 1);
+                match kind {
+                    _ if number < self.collector.position().skip => {}
+                    b'T' => self.truncate(message).await?,
+                    _ => self.change(kind, message, number).await?,
+                }
+            }
+            // An origin, a type, a message.
+            b'O' | b'Y' | b'M' => {}
+            other => return Err(damaged(other)),
+        }
+        Ok(None)
+    }
+
+    fn describe(&mut self, message: &[u8]) -> Result<()> {
+        let (oid, fields, identity) = read_relation(message)?;
+        if let Some((table, relation)) = self.tables.get_mut(&oid) {
+            (self.described, *relation) = (
+                Some(*table),
+                Relation {
+                    fields: fields.clone(),
+                    places: None,
+                },
+            );
+        }
+        let Some(table) = self.described else {
+            return Ok(());
+        };
+        let captured = &self.slot.capture.tables[table];
+        let mut needed = captured
+            .identity
+            .iter()
+            .map(|at| &captured.columns[*at].name);
+        // A column that is gone is a change of schema.
+        let is_lacking =
+            |name: &String| !identity.contains(name) && fields.iter().any(|own| own.0 == *name);
+        match needed.any(is_lacking) {
+            true => self.unidentified.insert(oid, table),
+            false => self.unidentified.remove(&oid),
+        };
+        Ok(())
+    }
+
+    async fn truncate(&mut self, message: &[u8]) -> Result<()> {
+        let oids = message.get(5..).unwrap_or_default().as_chunks().0.iter();
+        let known = oids.filter_map(|oid| self.tables.get(&u32::from_be_bytes(*oid)));
+        let tables = Vec::from_iter(known.map(|entry| entry.0));
+        for &table in &tables {
+            let stored = Shape::from_layout(self.collector.layout(table))?;
+            if stored.exists() {
+                self.collector
+                    .set_layout(table, stored.truncated().layout());
+            }
+        }
+        self.collector.truncate(&tables).await
+    }
+
+    /// `number`: the changes before it in its transaction.
+    async fn change(&mut self, kind: u8, mut message: &[u8], number: u64) -> Result<()> {
+        let oid = message.try_get_u32().map_err(damaged)?;
+        if self
+            .tables
+            .get(&oid)
+            .is_some_and(|entry| entry.1.places.is_none())
+        {
+            self.check_fields(oid, number).await?;
+        }
+        let Some((
+            table,
+            Relation {
+                places: Some(places),
+                ..
+            },
+        )) = self.tables.get(&oid)
+        else {
+            return Ok(());
+        };
+        if kind != b'I' && self.unidentified.values().any(|own| own == table) {
+            return Err(lost(format_args!(
+                "the replica identity of {} has changed, and the log no longer shows which row a change is for",
+                self.slot.capture.tables[*table].schema.name
+            )));
+        }
+        let [has_old, has_new] = read_images(message, &mut self.images)?;
+        let [old, new] = &mut self.images;
+        let (old, mut new) = (has_old.then_some(old), has_new.then_some(new));
+        if let (Some(old), Some(new)) = (&old, &mut new) {
+            let known = new
+                .iter_mut()
+                .zip(old.iter())
+                .filter(|(new, old)| **new == Value::Unchanged && **old != Value::Null);
+            known.for_each(|(new, old)| *new = *old);
+        }
+        let lacks_values = new.as_ref().is_some_and(|new| {
+            places
+                .iter()
+                .any(|at| new.get(*at) == Some(&Value::Unchanged))
+        });
+        if lacks_values && (old.is_some() || self.slot.capture.tables[*table].is_filtered) {
+            self.collector.moves_without_values(*table).await?;
+        }
+        let ops = match kind {
+            b'I' => [Op::Insert; 2],
+            b'D' => [Op::Delete; 2],
+            _ => [
+                Op::UpdateBefore,
+                if lacks_values {
+                    Op::Patch
+                } else {
+                    Op::UpdateAfter
+                },
+            ],
+        };
+        let (captured, batch) = (
+            &self.slot.capture.tables[*table],
+            self.collector.rows(*table).await?,
+        );
+        for (values, op) in [old, new].iter().zip(ops) {
+            let Some(values) = values else { continue };
+            let values = places.iter().map(|at| values.get(*at).copied());
+            push(
+                &captured.columns,
+                message,
+                values,
+                op,
+                self.money_scale,
+                batch,
+            )
+            .map_err(|error| error.within(&captured.schema.name))?;
+        }
+        Ok(())
+    }
+
+    /// Tells the tap if the table, which has these fields here in the log, has changed.
+    async fn compare(&mut self, table: usize, fields: &[Field]) -> Result<()> {
+        let (stored, follows) = (
+            Shape::from_layout(self.collector.layout(table))?,
+            self.collector.follows_schema(),
+        );
+        let compiled = self.slot.capture.tables[table].schema.clone();
+        let mut connection = self.slot.connection().await?;
+        let live = Shape::of(&[&compiled.name], &mut *connection)
+            .await?
+            .pop()
+            .unwrap_or_default();
+        let is_as_stored = stored.has(fields)
+            && !(follows
+                && (compiled.columns.len() != fields.len()
+                    || live.has(fields) && !live.is_like(&stored)));
+        let now = connection
+            .describe_table(&compiled.name)
+            .await?
+            .unwrap_or_default();
+        let has_other_key = live.has(fields) && loses_key(&compiled, &now.table, |name| name);
+        let key = now.table.unique_keys().next().unwrap_or_default();
+        if now.defers(|own| {
+            own == key || compiled.primary_key.is_empty() && own == unique_key(&compiled)
+        }) {
+            self.collector.defer_key(table);
+        }
+        if !is_as_stored || has_other_key {
+            let alteration = stored.alteration(fields, &compiled, (&live, &now.table), follows);
+            self.collector.alter(table, alteration).await?;
+        }
+        self.slot.link.put(connection);
+        Ok(())
+    }
+
+    async fn check_fields(&mut self, oid: u32, number: u64) -> Result<()> {
+        let Some((table, fields)) = self
+            .tables
+            .get(&oid)
+            .map(|entry| (entry.0, entry.1.fields.clone()))
+        else {
+            return Ok(());
+        };
+        self.slot.await_commit(self.transaction).await?;
+        self.compare(table, &fields).await?;
+        if self.collector.is_ending() {
+            // The rest of this transaction is for the next binary.
+            self.collector.settle().await?;
+            self.collector.reach(|position| position.skip = number);
+            return Ok(());
+        }
+        let place = |name: &String| fields.iter().position(|field| field.0 == *name);
+        let compiled = &self.slot.capture.tables[table].schema;
+        let places = compiled.columns.iter().map(|column| place(&column.name));
+        let places = Some(places.collect::<Option<_>>().ok_or_else(|| damaged(()))?);
+        self.tables
+            .insert(oid, (table, Relation { fields, places }));
+        Ok(())
+    }
+
+    /// Some changes of a schema alter values, and show nowhere in the log. False if it found one.
+    async fn look_at_catalog(&mut self) -> Result<bool> {
+        self.slot
+            .read_publication(History::of(self.collector.position()).as_ref())
+            .await?;
+        for (table, live) in self.slot.shapes().await?.into_iter().enumerate() {
+            if !self.collector.wants(table) || self.collector.layout(table).is_empty() {
+                continue;
+            }
+            let stored = Shape::from_layout(self.collector.layout(table))?;
+            if live.exists() && stored.is_rewritten(&live, &self.slot.capture.tables[table].schema)
+            {
+                self.copy_again(table, &live).await?;
+            } else if stored.may_have_been_unlogged(&live) {
+                if self.slot.foreseen.is_none() {
+                    self.slot.foresee().await?;
+                }
+            } else if stored.is_like(&live) {
+                self.collector.set_layout(table, live.layout());
+                // An older shape would now look like a change.
+                if let Some((_, shapes)) = &mut self.slot.foreseen {
+                    shapes[table] = live;
+                }
+            } else if (self.collector.follows_schema() || !live.exists())
+                && self.slot.foreseen.is_none()
+            {
+                self.slot.foresee().await?;
+            }
+        }
+        Ok(!self.collector.is_ending())
+    }
+
+    async fn copy_again(&mut self, table: usize, live: &Shape) -> Result<()> {
+        let alteration = Alteration {
+            layout: live.layout(),
+            is_opaque: true,
+            ..Alteration::default()
+        };
+        self.collector.alter(table, alteration).await.map(drop)
+    }
+
+    /// Follows the changes of schema that no row has come to show.
+    async fn adopt(&mut self, shapes: Vec<Shape>) -> Result<()> {
+        for (table, shape) in shapes.iter().enumerate() {
+            let stored = Shape::from_layout(self.collector.layout(table))?;
+            if !self.collector.wants(table) || self.collector.is_ending() {
+                continue;
+            }
+            if !shape.exists() {
+                self.collector
+                    .alter(
+                        table,
+                        Alteration {
+                            is_opaque: true,
+                            ..Alteration::default()
+                        },
+                    )
+                    .await?;
+            } else if stored.may_have_been_unlogged(shape) {
+                self.copy_again(table, shape).await?;
+            } else if self.collector.follows_schema()
+                && stored.oid == shape.oid
+                && !stored.is_like(shape)
+            {
+                self.compare(table, &shape.fields()).await?;
+            }
+        }
+        Ok(())
+    }
+}
+
+fn push(
+    columns: &[SourceColumn],
+    message: &[u8],
+    values: impl Iterator<Item = Option<Value>>,
+    op: Op,
+    money_scale: usize,
+    batch: &mut Batch,
+) -> Result<()> {
+    let mut row = batch.begin_row(columns.len());
+    for (column, value) in columns.iter().zip(values) {
+        match value.ok_or_else(|| damaged(()))? {
+            Value::Null => row.copy(None),
+            Value::Unchanged => row.unchanged(),
+            Value::Text(start, end) => {
+                let written = row.write(Some(&message[start..end]), |text, out| match column.ty {
+                    // A decimal that a snapshot casts is money.
+                    sinkc_model::schema::Type::Decimal(_) if column.select.is_some() => {
+                        parsing::money(text, money_scale, out)
+                    }
+                    _ => parsing::convert(&column.ty, text, out),
+                });
+                written.map_err(|error| {
+                    Error::failed(error.reason).within(format_args!("column {}", column.name))
+                })?;
+            }
+        }
+    }
+    row.finish(op);
+    Ok(())
+}

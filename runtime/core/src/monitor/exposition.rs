@@ -1,0 +1,79 @@
+//! The metrics, in Prometheus's text format.
+
+use std::sync::atomic::Ordering::Relaxed;
+
+use prometheus::{Gauge, IntCounter, IntCounterVec, Opts, Registry, TextEncoder};
+use sinkc_engine::metrics::Metrics;
+
+pub fn text(metrics: &Metrics) -> prometheus::Result<String> {
+    let (registry, state) = (
+        Registry::new_custom(Some("sinkc".to_owned()), None)?,
+        metrics.state().clone(),
+    );
+    let by_table = [
+        ("rows_read_total", "Rows read from each source table."),
+        ("bytes_read_total", "Bytes of those rows."),
+    ];
+    for (at, (name, help)) in by_table.into_iter().enumerate() {
+        let family = IntCounterVec::new(Opts::new(name, help), &["table"])?;
+        state
+            .tables
+            .iter()
+            .for_each(|(table, own)| family.with_label_values(&[table]).inc_by(own[at]));
+        registry.register(Box::new(family))?;
+    }
+    let counters = [
+        (
+            "rows_written_total",
+            "Rows written, once for each sink.",
+            &metrics.written,
+        ),
+        (
+            "rows_set_aside_total",
+            "Rows put into an error_table.",
+            &metrics.set_aside,
+        ),
+        (
+            "retries_total",
+            "Flushes and attempts that were repeated after a fault.",
+            &metrics.retries,
+        ),
+    ];
+    for (name, help, count) in counters {
+        let counter = IntCounter::new(name, help)?;
+        counter.inc_by(count.get());
+        registry.register(Box::new(counter))?;
+    }
+    let age = state
+        .last_checkpoint
+        .map(|time| time.elapsed().as_secs_f64());
+    let lag = state
+        .oldest_change
+        .and_then(|time| time.elapsed().ok())
+        .unwrap_or_default();
+    let health = f64::from(!metrics.is_failing.load(Relaxed));
+    let gauges = [
+        (
+            "checkpoint_age_seconds",
+            "Since all that was read was last known to be stored.",
+            age,
+        ),
+        (
+            "lag_seconds",
+            "Since the source committed the oldest change that is read and not yet stored.",
+            Some(lag.as_secs_f64()),
+        ),
+        (
+            "healthy",
+            "0 while the job is restarting after a fault.",
+            Some(health),
+        ),
+    ];
+    for (name, help, value) in gauges {
+        let Some(value) = value else { continue };
+        let gauge = Gauge::new(name, help)?;
+        gauge.set(value);
+        registry.register(Box::new(gauge))?;
+    }
+    TextEncoder::new().encode_to_string(&registry.gather())
+}

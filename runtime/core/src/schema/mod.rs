@@ -1,9 +1,0 @@
-//! What a table looks like: the catalog's own facts, and the logical types read from them.
-
-mod field;
-mod table;
-mod types;
-
-pub use field::FieldType;
-pub use table::{Column, ColumnDefault, ForeignKey, Index, Table, TableName, UserType};
-pub use types::{Digits, Length, Type, split_native};

@@ -1,0 +1,7 @@
+//! A sink's writers: buffering, transactions and retries.
+
+mod part;
+mod pool;
+mod task;
+
+pub use pool::*;

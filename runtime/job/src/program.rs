@@ -1,0 +1,179 @@
+//! What a binary links.
+
+use std::pin::Pin;
+use std::sync::Arc;
+
+use sinkc_connector::async_trait;
+use sinkc_connector::database::{Connector, Driver};
+use sinkc_connector::files::FileFormat;
+use sinkc_engine::job::Job;
+use sinkc_model::checkpoint::{Counts, Record};
+use sinkc_model::database::Database;
+use sinkc_model::plan::{Format, Plan, TablePlan, TargetPlan};
+use sinkc_model::settings::{Settings, Values};
+use sinkc_model::transcode::{CellFormat, Generated, Interpreter, TEXT, Transcoder};
+use sinkc_model::{Error, Result};
+use sinkc_sql::checkpoints::{CapturedSource, JobEndpoints, SinkEndpoint};
+
+use crate::identity::RunChoice;
+
+/// A compiled job.
+pub struct Program {
+    /// Of the rest of its crate.
+    pub hash: &'static str,
+    /// A [`Plan`] as JSON.
+    pub plan: &'static str,
+    /// The job's own [`Settings`] as JSON, without secrets.
+    pub settings: &'static str,
+    pub connectors: &'static [&'static dyn Connector],
+    pub file_formats: &'static [&'static dyn FileFormat],
+    /// `None` in a job that follows no log.
+    pub change_capture: Option<&'static dyn ChangeCapture>,
+    /// One for each of the plan's tables, or none if the job has not been built.
+    pub transcoders: &'static [Generated],
+    /// For `verify`: each table with computed columns, and what gives its rows as text.
+    pub text_transcoders: &'static [(usize, Generated)],
+}
+
+/// Runs and manages the jobs that follow a database's log.
+#[async_trait(?Send)]
+pub trait ChangeCapture: Sync {
+    async fn run(
+        &self,
+        program: &'static Program,
+        job: Job,
+        choice: &RunChoice,
+        stop: Pin<&mut dyn Future<Output = ()>>,
+    ) -> Result<Counts>;
+
+    /// A line each on where the source stands in the stored run, and on what its server keeps for that.
+    async fn status(&self, source: &CapturedSource, record: &Record) -> Result<Vec<String>>;
+
+    /// Has the server keep nothing more for the run.
+    async fn release(&self, source: &CapturedSource, token: u64) -> Result<()>;
+}
+
+impl Program {
+    pub fn read_plan(&self) -> Result<Plan> {
+        from_json(self.plan)
+    }
+
+    pub fn read_settings(&self) -> Result<Settings> {
+        from_json(self.settings)
+    }
+
+    pub fn driver(&self, database: &Database) -> Result<Driver> {
+        let found = self
+            .connectors
+            .iter()
+            .find(|linked| linked.name() == database.connector);
+        let connector = *found.ok_or_else(|| not_linked(&database.connector))?;
+        Ok(Driver {
+            database: database.clone(),
+            connector,
+        })
+    }
+
+    pub fn file_format(&self, format: Format) -> Result<&'static dyn FileFormat> {
+        let found = self
+            .file_formats
+            .iter()
+            .find(|linked| linked.name() == format.reader());
+        found.copied().ok_or_else(|| not_linked(format.reader()))
+    }
+
+    pub fn change_capture(&self) -> Result<&'static dyn ChangeCapture> {
+        self.change_capture
+            .ok_or_else(|| not_linked("change capture"))
+    }
+
+    /// The format that a table's source reads, and the one that each of its targets writes.
+    pub fn formats(
+        &self,
+        plan: &Plan,
+        table: &TablePlan,
+    ) -> Result<(&'static CellFormat, Vec<&'static CellFormat>)> {
+        let cells = |database: Option<&Database>| {
+            database.map_or(Ok(&TEXT), |own| Ok(self.driver(own)?.connector.cells()))
+        };
+        let written = |target: &TargetPlan| {
+            cells(
+                plan.sinks[target.sink]
+                    .jdbc
+                    .as_ref()
+                    .map(|jdbc| &jdbc.database),
+            )
+        };
+        let read = cells(plan.sources[table.source].database.as_ref())?;
+        Ok((
+            read,
+            table.targets.iter().map(written).collect::<Result<_>>()?,
+        ))
+    }
+
+    /// The generated code of the plan's table with this index, or else the interpreter.
+    pub fn transcoder(&self, plan: &Plan, table: usize) -> Result<Arc<dyn Transcoder>> {
+        if let Some(generated) = self.transcoders.get(table) {
+            return Ok(Arc::new(*generated));
+        }
+        let (read, written) = self.formats(plan, &plan.tables[table])?;
+        Ok(Arc::new(Interpreter::new(
+            &plan.tables[table],
+            read,
+            &written,
+        )?))
+    }
+
+    pub fn job(&self, plan: Plan, values: Values) -> Result<Job> {
+        let transcoders = (0..plan.tables.len()).map(|table| self.transcoder(&plan, table));
+        let transcoders = transcoders.collect::<Result<_>>()?;
+        let mut job = Job::new(plan, values, transcoders)?;
+        job.is_unbounded = job.plan.follows_log();
+        Ok(job)
+    }
+
+    pub fn endpoints(
+        &self,
+        plan: &Plan,
+        values: &Values,
+        choice: &RunChoice,
+    ) -> Result<JobEndpoints> {
+        let sinks = plan
+            .sinks
+            .iter()
+            .filter_map(|sink| Some((&sink.id, sink.jdbc.as_ref()?)));
+        let sinks = sinks.map(|(id, jdbc)| {
+            let create_database = jdbc.statements.create_home().cloned();
+            Ok(SinkEndpoint {
+                id: id.clone(),
+                driver: self.driver(&jdbc.database)?,
+                create_database,
+            })
+        });
+        let captured = plan.sources.iter().filter_map(|source| {
+            let (filter, driver) = (
+                source.capture.as_ref()?,
+                self.driver(source.database.as_ref()?),
+            );
+            Some(driver.and_then(|driver| CapturedSource::new(&source.id, filter, &driver, values)))
+        });
+        Ok(JobEndpoints {
+            values: values.clone(),
+            sinks: sinks.collect::<Result<_>>()?,
+            others: plan
+                .databases()
+                .map(|own| self.driver(own))
+                .collect::<Result<_>>()?,
+            state: choice.state.clone(),
+            captured: captured.collect::<Result<_>>()?,
+        })
+    }
+}
+
+fn not_linked(name: &str) -> Error {
+    Error::failed(format!("{name} is not linked"))
+}
+
+fn from_json<T: serde::de::DeserializeOwned>(json: &str) -> Result<T> {
+    serde_json::from_str(json).map_err(|error| Error::failed(error).within("damaged job data"))
+}

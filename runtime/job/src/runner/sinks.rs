@@ -1,0 +1,155 @@
+//! Checks a job's sinks against its sources and each other, and sets them up.
+
+use std::collections::BTreeMap;
+
+use sinkc_engine::attempt::Attempt;
+use sinkc_engine::job::Job;
+use sinkc_engine::pipeline::Outputs;
+use sinkc_model::checkpoint::Phase;
+use sinkc_model::schema::TableName;
+use sinkc_model::{Error, Result};
+use sinkc_sql::checkpoints::Fence;
+use sinkc_sql::mapping::{CaptureStates, Coverage, DataMode, TableMapping};
+use sinkc_sql::sink::{Preflight, Start, check_together, commit_modes, set_up};
+use sinkc_sql::source::TableSource;
+
+use super::Runner;
+use crate::direct::direct_sinks;
+use crate::sources::Sources;
+
+impl Runner {
+    /// `captured` says where each table of a change stream stands.
+    pub async fn open_sinks(
+        &self,
+        attempt: &mut Attempt<'_>,
+        sources: &mut Sources,
+        captured: &CaptureStates,
+    ) -> Result<()> {
+        let (plan, names) = (&self.job.plan, sources.names());
+        let coordinator = attempt.coordinator.as_ref();
+        let may_overlap = coordinator.is_some_and(|own| !own.run().name.is_empty())
+            && self.choice.shard.is_none();
+        let start = match attempt.stored.phase {
+            Phase::Preparing if may_overlap => Start::AmongOthers,
+            Phase::Preparing => Start::Alone,
+            _ => Start::Resumed(attempt.stored.targets.clone()),
+        };
+        let coverage = if self.choice.shard.is_some() {
+            Coverage::Shard
+        } else {
+            Coverage::All
+        };
+        let found = BTreeMap::from_iter(
+            sources
+                .databases
+                .iter()
+                .flat_map(|own| &own.found)
+                .map(|own| (own.table.id, own)),
+        );
+        let complete = |mapping: &mut TableMapping| {
+            let found = found.get(&mapping.table);
+            mapping.cdc = captured.get(&mapping.table).cloned().unwrap_or_default();
+            mapping.coverage = found.and_then(|own| own.coverage()).unwrap_or(coverage);
+            mapping.key_doubt = found
+                .and_then(|own| own.key_doubt)
+                .filter(|_| mapping.plan.key_is_unique);
+            mapping.plan.key_is_unique &= mapping.key_doubt.is_none();
+            Ok(())
+        };
+        let mut preflights = self.preflights(&names, &start, complete).await?;
+        preflights
+            .iter()
+            .try_for_each(|own| spare_sources(own, &sources.databases))?;
+        let endpoints = self.endpoints()?;
+        if coordinator.is_some() {
+            commit_modes::assign(&endpoints, &mut preflights, sources.parallelism()).await?;
+        }
+        check_together(&preflights, plan, coordinator.is_some())?;
+        if let Some(coordinator) = &mut attempt.coordinator {
+            for preflight in &mut preflights {
+                preflight.create_database().await?;
+            }
+            coordinator
+                .enlist(preflights.iter().map(Preflight::site).collect())
+                .await?;
+            for preflight in &mut preflights {
+                preflight.sink.fence = Some(Fence::new(&endpoints, coordinator.record()?)?);
+            }
+        }
+        let has_custom_sql = preflights
+            .iter()
+            .any(|own| own.sink.options.data_mode == DataMode::Custom);
+        attempt.begin_setup(attempt.coordinator.is_some() || !has_custom_sql);
+        let sinks = set_up(preflights, plan).await?;
+        for source in &mut sources.databases {
+            source.shares_database = sinks
+                .iter()
+                .any(|sink| sink.spec().server == source.server.identity);
+        }
+        let direct = direct_sinks(&attempt.context, &names)?;
+        attempt.end_setup(Outputs { sinks, direct }).await
+    }
+
+    /// Looks at the targets of each Jdbc sink, after `complete` has seen each of its mappings.
+    pub async fn preflights(
+        &self,
+        names: &[TableName],
+        start: &Start,
+        complete: impl Fn(&mut TableMapping) -> Result<()>,
+    ) -> Result<Vec<Preflight>> {
+        let (Job { plan, values, .. }, mut preflights) = (&self.job, Vec::new());
+        for (sink, mappings) in plan
+            .sinks
+            .iter()
+            .zip(TableMapping::all(plan, values, names))
+        {
+            let Some(jdbc) = &sink.jdbc else { continue };
+            let found = async {
+                let (mut mappings, driver) = (mappings?, self.program.driver(&jdbc.database)?);
+                mappings.iter_mut().try_for_each(&complete)?;
+                Preflight::of_sink(values, &sink.id, jdbc, driver.connector, mappings, start).await
+            };
+            preflights.extend(found.await.map_err(|error| error.within(&sink.id))?);
+        }
+        Ok(preflights)
+    }
+}
+
+fn spare_sources(preflight: &Preflight, sources: &[TableSource]) -> Result<()> {
+    let sink = &preflight.sink;
+    let is_same = |source: &&TableSource| source.server.identity == sink.identity;
+    for wanted in sources
+        .iter()
+        .filter(is_same)
+        .flat_map(|source| &source.plan().capture)
+    {
+        let (is_wanted, schema) = (wanted.matcher()?, sink.jdbc.database.syntax.names_schema);
+        let database = sink.remote.database_name();
+        let mut names = preflight
+            .mappings
+            .iter()
+            .flat_map(|mapping| mapping.error_table.iter().chain([&mapping.name]));
+        let whole = |name: &TableName| TableName {
+            database: name.database.clone().or(database.clone()),
+            schema: name.schema.clone().or(schema.then(|| "public".to_owned())),
+            table: name.table.clone(),
+        };
+        if let Some(name) = names.find(|name| is_wanted(&whole(name))) {
+            return Err(Error::config(format!(
+                "{name} is both captured and a target, so its rows would feed back for ever"
+            )));
+        }
+    }
+    let tables = sources
+        .iter()
+        .filter(is_same)
+        .flat_map(|source| &source.found);
+    let mut read = tables.flat_map(|table| &table.origins);
+    match read.find(|name| sink.options.discards_rows() && preflight.found.contains_key(name)) {
+        Some(name) => Err(Error::config(format!(
+            "{name} is both source and target, so DROP_DATA or RECREATE_SCHEMA would destroy the \
+             rows before they are read"
+        ))),
+        None => Ok(()),
+    }
+}

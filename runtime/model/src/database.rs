@@ -1,0 +1,186 @@
+//! A kind of database, as its dialect describes it.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::Error;
+use crate::error::{ErrorKind, UNFIT};
+use crate::schema::{Column, split_native};
+use crate::sql::{Syntax, Template};
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Database {
+    pub connector: String,
+    pub syntax: Syntax,
+    pub codes: Codes,
+    pub commits: Commits,
+    /// It has locks by which a run's connections are found. Without them, an older process is not
+    /// expelled, and stops only at its next checkpoint.
+    pub has_locks: bool,
+    /// What to run on each new connection.
+    pub session: Vec<String>,
+    /// For a connection that may wait for a lock of another in the same job, which no server takes
+    /// for a deadlock.
+    pub limit_lock_waits: Option<String>,
+    /// Creates `sinkc_checkpoints`. `None` if the database cannot hold it.
+    pub create_checkpoint_table: Option<Template>,
+    #[serde(default, skip_serializing_if = "Zone::is_in_values")]
+    pub zone: Zone,
+    /// Set for a database that its connector was not written for: one behind a JDBC driver, or one
+    /// that shares only a protocol with PostgreSQL or MySQL.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub profile: Option<Profile>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Commits {
+    EachStatement,
+    OnePhase,
+    /// Unless the server has it switched off.
+    TwoPhase,
+}
+
+/// The time zone in which a session writes to a column of instants.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Zone {
+    /// The one that each value has, and else UTC.
+    #[default]
+    InValues,
+    /// The server's own, since its values have none.
+    Server,
+    /// UTC, in place of the server's. The query gives a row if those two differ.
+    Overridden(String),
+}
+
+impl Zone {
+    fn is_in_values(&self) -> bool {
+        *self == Self::InValues
+    }
+}
+
+/// Error codes between spaces. One that ends in `*` stands for all the SQLSTATEs that start so.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Codes {
+    /// A lock timeout or a deadlock.
+    pub lock_waits: String,
+    /// The others that are worth another try.
+    pub transient: String,
+    /// Those that a row's values cause.
+    pub unfit: String,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Profile {
+    /// Its own names of types, and what the connector calls each.
+    pub type_names: BTreeMap<String, String>,
+    /// What reads a column where its name alone would lose something, with `#` for that name. A key
+    /// is the name of a type's `encode` function, or the end of a native type.
+    pub selects: BTreeMap<String, String>,
+    pub home: Home,
+    /// In one statement.
+    pub most_rows: usize,
+    pub most_parameters: usize,
+    pub empty_is_null: bool,
+    /// It takes texts for equal that differ in case or in trailing spaces.
+    pub merges_texts: bool,
+    /// It enforces foreign keys and further unique keys.
+    pub has_constraints: bool,
+    /// If not, its driver may still claim them.
+    pub has_savepoints: bool,
+    pub driver: Option<JdbcDriver>,
+}
+
+/// Where a URL names the database that a connection is in.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Home<Name = String> {
+    /// A job has only the one that its URL leads to.
+    Fixed,
+    Path,
+    Property(Name),
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct JdbcDriver {
+    pub class: String,
+    /// Where to get it, as the end of a sentence.
+    pub origin: String,
+    pub xa_class: Option<String>,
+    /// For those that neither the URL nor the job has.
+    pub properties: BTreeMap<String, String>,
+    pub times: Times,
+    pub fetch_size: i32,
+    /// As Oracle's, it needs LOBs for long values, and not streams, and national text marked as such.
+    pub makes_lobs: bool,
+    /// A database that always exists, from which to create another.
+    pub stock_database: String,
+    /// The codes of a connection to a database that is missing.
+    pub no_database: String,
+}
+
+/// The form in which a driver carries dates and times unchanged.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Times {
+    JavaTime,
+    JavaSql,
+    Text,
+}
+
+/// A JDBC error's code has two parts, its SQLSTATE and then `#` and the vendor's number.
+pub fn lists(codes: &str, error: &Error) -> bool {
+    let covers = |entry: &str, part: &str| match entry.strip_suffix('*') {
+        Some(prefix) => part.starts_with(prefix),
+        None => entry == part.trim_start_matches('#'),
+    };
+    let mut parts = error.code.iter().flat_map(|code| code.split(' '));
+    parts.any(|part| codes.split_whitespace().any(|entry| covers(entry, part)))
+}
+
+impl Database {
+    pub fn is_lock_wait(&self, error: &Error) -> bool {
+        lists(&self.codes.lock_waits, error)
+    }
+
+    pub fn is_transient(&self, error: &Error) -> bool {
+        error.kind == ErrorKind::Disconnected
+            || self.is_lock_wait(error)
+            || lists(&self.codes.transient, error)
+    }
+
+    pub fn is_unfit(&self, error: &Error) -> bool {
+        lists(UNFIT, error) || lists(&self.codes.unfit, error)
+    }
+
+    pub fn home(&self) -> &Home {
+        self.profile.as_ref().map_or(&Home::Path, |own| &own.home)
+    }
+
+    /// The column with the type that its connector knows it by. A name without brackets of its own
+    /// takes over the column's numbers.
+    pub fn familiar<'a>(&self, column: &'a Column) -> Cow<'a, Column> {
+        let (words, numbers) = split_native(&column.native.to_lowercase());
+        let words = words.split('<').next().unwrap_or_default().trim();
+        let Some(name) = self
+            .profile
+            .as_ref()
+            .and_then(|own| own.type_names.get(words))
+        else {
+            return Cow::Borrowed(column);
+        };
+        let numbers = Vec::from_iter(numbers.iter().map(i32::to_string)).join(",");
+        let native = match name.contains('(') || numbers.is_empty() {
+            true => name.clone(),
+            false => format!("{name}({numbers})"),
+        };
+        Cow::Owned(Column {
+            native,
+            base: None,
+            ..column.clone()
+        })
+    }
+}

@@ -1,0 +1,177 @@
+//! The sinks' part of a plan: their statements, and each table's way into them.
+
+use serde::{Deserialize, Serialize};
+
+use super::rules::Rules;
+use super::shape::Shape;
+use crate::database::Database;
+use crate::sql::{Case, Template};
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct SinkPlan {
+    pub id: String,
+    /// `None` for Console and Assert.
+    pub jdbc: Option<JdbcPlan>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct JdbcPlan {
+    pub database: Database,
+    /// The same database as a source, which is how `verify` reads it.
+    pub reader: Database,
+    pub mode: Mode,
+    pub case: Case,
+    /// Whether an UPDATE also assigns the key.
+    pub updates_key: bool,
+    /// Whether a created table gets its keys and indexes.
+    pub creates_keys: bool,
+    /// Whether keys may be looked up in a table that has no unique index on them.
+    pub may_look_up: bool,
+    pub statements: Statements,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Mode {
+    /// The sink's own `query`.
+    Query,
+    Upsert,
+    /// Inserts are inserted and updates updated.
+    InsertOrUpdate,
+    /// The target's INSERT replaces by key.
+    InsertOnly,
+}
+
+/// A dialect's statements, which are the same for every table.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Statements {
+    /// Run from another database, where a connection is tied to one.
+    pub create_database: Option<Template>,
+    /// Creates what directly holds the table.
+    pub create_namespace: Option<Template>,
+    /// Makes the table's database the current one.
+    pub use_namespace: Option<Template>,
+    pub drop: Template,
+    pub empty: Template,
+    /// `empty` works on a table that foreign keys point at.
+    pub empties_parents: bool,
+    pub has_rows: Template,
+    /// Bulk loads, by the format of their stream.
+    pub load_binary: Option<Template>,
+    pub load_text: Option<Template>,
+    pub insert: Template,
+    pub upsert: Option<Template>,
+    pub upsert_match: UpsertMatch,
+    /// For a table with further unique keys, where `upsert` could update the wrong row.
+    pub guarded_upsert: Option<Template>,
+    pub update: Template,
+    pub insert_missing: Template,
+    pub delete: Template,
+    /// For a table without a key: deletes one equal row for each.
+    pub delete_equal: Option<Template>,
+    /// Empties a table inside a transaction.
+    pub delete_all: Template,
+    /// Takes an index's name. `None` where an index goes with any of its columns.
+    pub drop_index: Option<Template>,
+    pub create_error_table: Option<Template>,
+}
+
+/// How an upsert finds the row to update.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum UpsertMatch {
+    Key,
+    /// Through a unique index on the key.
+    KeyIndex,
+    /// Through whichever unique index the row collides in.
+    AnyIndex,
+}
+
+impl Statements {
+    /// These three take quoted names.
+    pub fn drop_index(&self, name: &str) -> Option<Template> {
+        let verb = &self.drop_index.as_ref()?.0;
+        Some(format!("{verb} {}", Template::escape(name)).into())
+    }
+
+    pub fn drop_column(&self, name: &str) -> Template {
+        format!(
+            "ALTER TABLE {{table}} DROP COLUMN {}",
+            Template::escape(name)
+        )
+        .into()
+    }
+
+    pub fn rename_column(&self, from: &str, to: &str) -> Template {
+        let [from, to] = [from, to].map(Template::escape);
+        format!("ALTER TABLE {{table}} RENAME COLUMN {from} TO {to}").into()
+    }
+
+    /// Creates the database that a connection needs.
+    pub fn create_home(&self) -> Option<&Template> {
+        self.create_database
+            .as_ref()
+            .or(self.create_namespace.as_ref())
+    }
+}
+
+/// One table on its way into one sink.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct TargetPlan {
+    pub sink: usize,
+    /// In a union, the table whose name it goes by.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub named_after: Option<usize>,
+    /// `None` if its rows arrive as they were read.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub shape: Option<Shape>,
+    /// What an Assert sink checks.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rules: Option<Rules>,
+    pub key: Vec<usize>,
+    /// The job named the key, rather than inheriting it.
+    pub key_is_explicit: bool,
+    /// The source never has two rows with one key.
+    pub key_is_unique: bool,
+    #[serde(flatten)]
+    pub definition: Definition,
+}
+
+impl TargetPlan {
+    /// Whether a condition decides which rows it gets.
+    pub fn is_filtered(&self) -> bool {
+        self.shape
+            .as_ref()
+            .is_some_and(|shape| shape.condition.is_some())
+    }
+}
+
+/// How to create a target.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Definition {
+    pub create: Vec<Template>,
+    /// Adds the keys and indexes that are faster built after a load. Until this has run, the
+    /// table's comment is [`KEYS_PENDING`].
+    pub finish: Vec<Template>,
+    /// Moves each counter past the values that were written, by column.
+    pub advance_counters: Vec<(usize, Template)>,
+    /// For each column, if the job follows its source's schema.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub alterations: Vec<ColumnSql>,
+}
+
+/// How to give a target a column as it was compiled.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct ColumnSql {
+    #[serde(rename = "type")]
+    pub ty: String,
+    pub add: Vec<Template>,
+    /// `add` gives the old rows the value that the source gave them.
+    pub fills: bool,
+    /// Makes it take more values, and keeps those that it has.
+    pub widen: Vec<Template>,
+    /// Gives it any other type, in an empty table. `None` if it must be dropped and added.
+    pub retype: Option<Vec<Template>>,
+}
+
+pub const KEYS_PENDING: &str = "sinkc has yet to add this table's keys and indexes";

@@ -1,0 +1,11 @@
+//! What a table looks like: the catalog's own facts, and the logical types read from them.
+
+mod field;
+mod table;
+mod types;
+
+pub use field::FieldType;
+pub use table::{
+    Column, ColumnDefault, ForeignKey, Index, Table, TableName, UserType, is_retyped, unique_key,
+};
+pub use types::{Digits, Length, Type, split_native};

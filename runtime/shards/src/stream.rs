@@ -1,0 +1,121 @@
+//! A sharded stream. Each shard follows some of the tables, in a run of its own.
+
+use std::collections::BTreeSet;
+
+use sinkc_job::identity::Shard;
+use sinkc_job::runner::Runner;
+use sinkc_model::checkpoint::Counts;
+use sinkc_model::{Error, Result, log};
+use sinkc_sql::checkpoints::{CapturedSource, runs_of};
+use sinkc_sql::mapping::TableMapping;
+
+pub async fn run(
+    mut runner: Runner,
+    shard: Shard,
+    stop: impl Future<Output = ()>,
+) -> Result<Counts> {
+    let (endpoints, job) = (runner.endpoints()?, &mut runner.job);
+    let names: Option<Vec<_>> = job
+        .plan
+        .tables
+        .iter()
+        .map(|table| Some(table.captured()?.name.clone()))
+        .collect();
+    let is_united = job
+        .plan
+        .tables
+        .iter()
+        .flat_map(|table| &table.targets)
+        .any(|target| target.named_after.is_some());
+    let Some(names) = names.filter(|_| !is_united) else {
+        return Err(Error::config(
+            "a stream can be sharded only if all its sources follow a log, and it has no union",
+        ));
+    };
+    for source in &job.plan.sources {
+        let settings = job.values.scope(&source.id);
+        if let Some(option) = ["slot.name", "server-id"]
+            .into_iter()
+            .find(|option| settings.filled(option).is_some())
+        {
+            return Err(Error::config(format!(
+                "each shard needs a {option} of its own, so leave it out"
+            )));
+        }
+    }
+    let mappings = TableMapping::all(&job.plan, &job.values, &names)
+        .into_iter()
+        .collect::<Result<Vec<_>>>()?;
+    let (own, others): (Vec<_>, Vec<_>) = mappings
+        .iter()
+        .flatten()
+        .filter(|mapping| mapping.is_shared)
+        .partition(|mapping| shard.has(&mapping.upstream));
+    if let Some(mapping) = own
+        .iter()
+        .find(|mapping| others.iter().any(|other| other.name == mapping.name))
+    {
+        return Err(Error::config(format!(
+            "{} would be the target of several shards",
+            mapping.name
+        )));
+    }
+
+    let suffix = format!("/{}", shard.count);
+    let stored = if endpoints.sinks.is_empty() {
+        Vec::new()
+    } else {
+        endpoints
+            .home()?
+            .runs(&runs_of(endpoints.job_name()))
+            .await?
+    };
+    if stored
+        .iter()
+        .any(|(record, _)| !record.run.name.ends_with(&suffix))
+    {
+        return Err(Error::config(
+            "this stream is stored with another number of shards. Put that back, or `reset` it",
+        ));
+    }
+
+    let tables = std::mem::take(&mut job.plan.tables)
+        .into_iter()
+        .zip(std::mem::take(&mut job.transcoders))
+        .zip(&names);
+    (job.plan.tables, job.transcoders) = tables
+        .filter(|(_, name)| shard.has(name))
+        .map(|(own, _)| own)
+        .unzip();
+    // A source without tables here is not followed.
+    let used = Vec::from_iter(BTreeSet::from_iter(
+        job.plan.tables.iter().map(|table| table.source),
+    ));
+    job.plan
+        .tables
+        .iter_mut()
+        .for_each(|table| table.source = used.partition_point(|source| *source < table.source));
+    job.plan.sources = used
+        .iter()
+        .map(|source| job.plan.sources[*source].clone())
+        .collect();
+    log::info(format_args!(
+        "{shard} has {} of the {} tables",
+        job.plan.tables.len(),
+        names.len()
+    ));
+    if job.plan.tables.is_empty() {
+        log::warn("this shard has no table, and sees none that is created later. Use fewer shards");
+        let has_no_end = |source: &CapturedSource| {
+            job.values
+                .scope(&source.id)
+                .filled("stop.mode")
+                .is_none_or(|mode| mode.trim().eq_ignore_ascii_case("never"))
+        };
+        if endpoints.captured.iter().any(has_no_end) {
+            stop.await;
+        }
+        return Ok(Counts::default());
+    }
+    runner.run(stop).await
+}

@@ -1,0 +1,13 @@
+//! Runs that keep their state in the table `sinkc_checkpoints`.
+
+mod committer;
+mod endpoints;
+mod fence;
+mod store;
+mod table;
+
+pub use committer::*;
+pub use endpoints::*;
+pub use fence::*;
+pub use store::*;
+pub use table::*;

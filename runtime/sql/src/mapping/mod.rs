@@ -1,0 +1,271 @@
+//! What a sink's settings make of each table that reaches it, before any connection is opened.
+
+mod capture_state;
+mod method;
+mod naming;
+mod options;
+
+pub use capture_state::*;
+pub use method::*;
+pub use naming::*;
+pub use options::*;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::slice;
+
+use sinkc_connector::database::{Connection, Description};
+use sinkc_model::Result;
+use sinkc_model::database::Database;
+use sinkc_model::plan::{JdbcPlan, Lineage, Mode, Plan, SinkPlan, TablePlan, TargetPlan};
+use sinkc_model::schema::{Column, Table, TableName, Type};
+use sinkc_model::settings::Values;
+use sinkc_model::sql::{Binding, Family, Holes, Slot, Statement, assignments, written_table};
+
+/// One source table on its way into one target.
+pub struct TableMapping {
+    /// The table's index in the plan, and its own among that table's targets.
+    pub table: usize,
+    pub place: usize,
+    pub upstream: TableName,
+    pub name: TableName,
+    /// As its transforms leave it.
+    pub source: TablePlan,
+    pub plan: TargetPlan,
+    /// The sink's own statement.
+    pub query: Option<Statement>,
+    pub custom_sql: Option<String>,
+    pub error_table: Option<TableName>,
+    /// Another feed may write to the same table.
+    pub is_shared: bool,
+    pub cdc: CaptureState,
+    /// Why the source does not keep the key unique that it was compiled with.
+    pub key_doubt: Option<&'static str>,
+    pub coverage: Coverage,
+}
+
+/// What a run sees of the source's rows.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Coverage {
+    All,
+    /// Other shards send the others.
+    Shard,
+    /// Each run sends those that are new since the last, if there was one.
+    Increment {
+        is_first: bool,
+    },
+}
+
+impl TableMapping {
+    /// The feeds of each sink. `names` has the name of each of the plan's tables.
+    pub fn all(plan: &Plan, values: &Values, names: &[TableName]) -> Vec<Result<Vec<Self>>> {
+        let of_sink = |(index, sink): (usize, &SinkPlan)| {
+            let Some(jdbc) = &sink.jdbc else {
+                return Ok(Vec::new());
+            };
+            let mut mappings = Vec::new();
+            for (id, table) in plan.tables.iter().enumerate() {
+                let targets = table.targets.iter().enumerate();
+                for (place, target) in targets.filter(|(_, target)| target.sink == index) {
+                    let upstream = Upstream {
+                        name: &names[target.named_after.unwrap_or(id)],
+                        plan: &table.seen_by(target),
+                    };
+                    let mapping = Self::new(values, &sink.id, jdbc, (id, place), upstream, target)?;
+                    mappings.push(Self {
+                        upstream: names[id].clone(),
+                        ..mapping
+                    });
+                }
+            }
+            Ok(mappings)
+        };
+        let mut all: Vec<_> = plan.sinks.iter().enumerate().map(of_sink).collect();
+        Self::mark_shared(all.iter_mut().flatten().flatten());
+        all
+    }
+
+    fn new(
+        values: &Values,
+        id: &str,
+        jdbc: &JdbcPlan,
+        (table, place): (usize, usize),
+        upstream: Upstream<'_>,
+        plan: &TargetPlan,
+    ) -> Result<Self> {
+        let settings = values.scope(id);
+        let query =
+            (jdbc.mode == Mode::Query).then(|| upstream.query(&settings, &jdbc.database.syntax));
+        let name = upstream.target_name(&settings, jdbc)?;
+        Ok(Self {
+            table,
+            place,
+            error_table: upstream.error_table(&settings, &jdbc.database.syntax, &name)?,
+            upstream: upstream.name.clone(),
+            name,
+            source: upstream.plan.clone(),
+            plan: plan.clone(),
+            query: query.transpose()?,
+            custom_sql: settings
+                .filled("custom_sql")
+                .map(|sql| upstream.expand(sql)),
+            is_shared: false,
+            cdc: CaptureState::default(),
+            key_doubt: None,
+            coverage: Coverage::All,
+        })
+    }
+
+    /// The table that the sink's own statement writes to, if that is plain to see.
+    pub async fn query_table(
+        &self,
+        jdbc: &JdbcPlan,
+        connection: &mut dyn Connection,
+    ) -> Result<Option<Description>> {
+        let Database {
+            syntax, profile, ..
+        } = &jdbc.database;
+        let query = self
+            .query
+            .as_ref()
+            .filter(|_| profile.is_none() || syntax.family == Family::Mysql);
+        match query.and_then(|query| written_table(&query.text(), syntax)) {
+            Some(name) => connection.describe_table(&name).await,
+            None => Ok(None),
+        }
+    }
+
+    /// Whether reading its rows again may give other keys.
+    pub fn is_random(&self) -> bool {
+        let shape = self.plan.shape.as_ref();
+        self.source.is_random() || shape.is_some_and(|shape| shape.is_random(&self.plan.key))
+    }
+
+    pub fn lineage(&self, column: usize) -> Lineage {
+        match &self.plan.shape {
+            Some(shape) => shape.lineage[column].clone(),
+            None => Lineage::copy_of(&self.source.columns[column].name),
+        }
+    }
+
+    /// What messages call its target.
+    pub fn label(&self) -> String {
+        match self.query {
+            Some(_) => format!("the sink's query for {}", self.upstream),
+            None => self.name.to_string(),
+        }
+    }
+
+    /// What a stored run calls it.
+    pub fn route(&self, sink: &str) -> String {
+        format!("{} -> {sink} {}", self.upstream, self.name)
+    }
+
+    /// Whether it has come into a stream since that stored these routes.
+    pub(crate) fn is_joining(&self, sink: &str, routes: &BTreeMap<String, bool>) -> bool {
+        let start = format!("{} -> {sink} ", self.upstream);
+        self.source.captured().is_some() && !routes.keys().any(|route| route.starts_with(&start))
+    }
+
+    /// Whether, in a table that starts empty, none of its rows can meet another with the same key.
+    pub fn loads_plainly(&self) -> bool {
+        let has_no_repeats = self.plan.key.is_empty() || self.plan.key_is_unique;
+        let has_changes = self.source.reads_changes() || self.cdc.takes_changes;
+        has_no_repeats && !self.is_shared && !has_changes && self.query.is_none()
+    }
+
+    /// Marks the feeds whose targets may be one table.
+    fn mark_shared<'a>(mappings: impl Iterator<Item = &'a mut TableMapping>) {
+        let mut by_name = BTreeMap::<_, Vec<&mut TableMapping>>::new();
+        for mapping in mappings {
+            by_name
+                .entry(mapping.name.table.to_lowercase())
+                .or_default()
+                .push(mapping);
+        }
+        for mut alike in by_name.into_values() {
+            let names: Vec<_> = alike.iter().map(|mapping| mapping.name.clone()).collect();
+            let may_equal =
+                |a: &Option<String>, b: &Option<String>| a.is_none() || b.is_none() || a == b;
+            for (mapping, own) in alike.iter_mut().zip(&names) {
+                let same = |other: &&TableName| {
+                    may_equal(&own.database, &other.database)
+                        && may_equal(&own.schema, &other.schema)
+                };
+                mapping.is_shared = names.iter().filter(same).count() > 1;
+            }
+        }
+    }
+
+    pub(crate) fn has_key_index(&self, jdbc: &JdbcPlan, table: &Table) -> bool {
+        let names = self
+            .plan
+            .key
+            .iter()
+            .map(|at| jdbc.case.apply(&self.source.columns[*at].name));
+        let key: Option<BTreeSet<_>> = names.map(|name| find_column(jdbc, table, &name)).collect();
+        table.unique_keys().any(|unique| {
+            unique
+                .iter()
+                .map(|c| table.position(c))
+                .collect::<Option<_>>()
+                == key
+        })
+    }
+
+    /// Each column of the table that takes a value as it is, with that value's place in a row.
+    pub(crate) fn written_columns<'a>(
+        &self,
+        jdbc: &JdbcPlan,
+        table: &'a Table,
+    ) -> Vec<(usize, &'a Column)> {
+        let slots = match &self.query {
+            Some(query) => assignments(query, &jdbc.database.syntax),
+            None => self
+                .bindings(jdbc)
+                .into_iter()
+                .map(|own| Slot::Named(own.name))
+                .enumerate()
+                .collect(),
+        };
+        let column = |(at, slot)| match slot {
+            Slot::Named(name) => Some((at, &table.columns[find_column(jdbc, table, &name)?])),
+            Slot::At(place) => Some((at, table.columns.get(place)?)),
+        };
+        slots.into_iter().filter_map(column).collect()
+    }
+
+    /// Its columns, for a target that is unknown or as compiled.
+    pub fn bindings(&self, jdbc: &JdbcPlan) -> Vec<Binding> {
+        let bind = |name: &str, ty: &Type| Binding {
+            name: jdbc.case.apply(name),
+            ty: ty.clone(),
+            target: None,
+        };
+        self.source
+            .columns
+            .iter()
+            .map(|column| bind(&column.name, &column.ty))
+            .collect()
+    }
+
+    pub fn holes<'a>(&'a self, jdbc: &'a JdbcPlan, columns: &'a [Binding]) -> Holes<'a> {
+        let (syntax, tables) = (&jdbc.database.syntax, slice::from_ref(&self.name));
+        Holes {
+            syntax,
+            tables,
+            columns,
+            key: &self.plan.key,
+            updates_key: jdbc.updates_key,
+        }
+    }
+}
+
+pub(crate) fn find_column(jdbc: &JdbcPlan, table: &Table, name: &str) -> Option<usize> {
+    let alike = || {
+        table
+            .columns
+            .iter()
+            .position(|c| jdbc.database.syntax.same_column(&c.name, name))
+    };
+    table.position(name).or_else(alike)
+}

@@ -1,0 +1,94 @@
+//! How each sink takes part in a checkpoint. It changes nothing, so that a missing setting
+//! or grant is found before any write.
+
+use sinkc_connector::database::Purpose;
+use sinkc_connector::sink::CommitMode;
+use sinkc_model::database::Commits;
+use sinkc_model::{Error, Result, log};
+
+use super::database::SinkDatabase;
+use super::preflight::Preflight;
+use crate::checkpoints::{CheckpointTable, JobEndpoints};
+
+pub async fn assign(
+    endpoints: &JobEndpoints,
+    preflights: &mut [Preflight],
+    parallelism: usize,
+) -> Result<()> {
+    let server = |preflight: &Preflight| {
+        let is_once = endpoints
+            .is_exactly_once(&preflight.sink.id)
+            .unwrap_or(false);
+        (is_once, preflight.sink.remote.endpoint.hosts().to_owned())
+    };
+    let servers: Vec<_> = preflights.iter().map(server).collect();
+    for (preflight, own) in preflights.iter_mut().zip(&servers) {
+        let branches = parallelism * servers.iter().filter(|other| *other == own).count();
+        let commit_mode = choose(endpoints, preflight, branches).await;
+        preflight.sink.commit_mode =
+            commit_mode.map_err(|error| error.within(&preflight.sink.id))?;
+    }
+    Ok(())
+}
+
+async fn choose(
+    endpoints: &JobEndpoints,
+    preflight: &Preflight,
+    branches: usize,
+) -> Result<CommitMode> {
+    let sink = &preflight.sink;
+    let commits = sink.jdbc.database.commits;
+    if !endpoints.is_exactly_once(&sink.id)? {
+        let is_holder = !endpoints.captured.is_empty()
+            && commits != Commits::EachStatement
+            && preflight.without_transactions.is_empty()
+            && obstacle_to_holding(endpoints, sink)?.is_none();
+        return Ok(if is_holder {
+            CommitMode::WithCheckpoint
+        } else {
+            CommitMode::Direct
+        });
+    }
+    if commits == Commits::EachStatement {
+        return Err(Error::config(
+            "this database has no transactions, so is_exactly_once cannot hold for it",
+        ));
+    }
+    if let Some(name) = preflight.without_transactions.first() {
+        return Err(Error::config(format!(
+            "{name} has no transactions, so is_exactly_once cannot hold for it"
+        )));
+    }
+    let purpose = match preflight.database_exists {
+        true => Purpose::Inspect,
+        false => Purpose::CreateDatabase,
+    };
+    let remote = &sink.remote;
+    if commits == Commits::TwoPhase {
+        if remote.connect(purpose).await?.can_prepare(branches).await? {
+            return Ok(CommitMode::Xa);
+        }
+        log::info("the server prepares no transactions, so one writer commits with the checkpoint");
+    }
+    match obstacle_to_holding(endpoints, sink)? {
+        None => Ok(CommitMode::WithCheckpoint),
+        Some(remedy) => Err(Error::config(format!(
+            "without XA, the rows and the checkpoint must share a transaction, so {remedy}"
+        ))),
+    }
+}
+
+fn obstacle_to_holding(
+    endpoints: &JobEndpoints,
+    sink: &SinkDatabase,
+) -> Result<Option<&'static str>> {
+    Ok(if endpoints.state.is_some() {
+        Some("leave --state out")
+    } else if endpoints.home_sink()?.id != sink.id {
+        Some("it must be the job's first exactly-once sink, and its only one without XA")
+    } else if CheckpointTable::beside(sink.remote.clone()).sql.name != endpoints.home()?.sql.name {
+        Some("its URL must name the one database that it writes to")
+    } else {
+        None
+    })
+}

@@ -1,0 +1,86 @@
+//! One database of one Jdbc sink: whatever a single connection can write to.
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use sinkc_connector::database::{Connection, ManagedConnection, Purpose, Remote};
+use sinkc_connector::sink::CommitMode;
+use sinkc_model::Result;
+use sinkc_model::database::Commits;
+use sinkc_model::plan::{JdbcPlan, Plan};
+
+use super::table::SinkTable;
+use crate::checkpoints::Fence;
+use crate::mapping::{DataMode, Options, Triggers};
+
+pub struct SinkDatabase {
+    pub id: String,
+    pub jdbc: JdbcPlan,
+    pub remote: Remote,
+    pub options: Options,
+    pub commit_mode: CommitMode,
+    /// Set if the run is stored.
+    pub fence: Option<Fence>,
+    /// Empty until the database exists.
+    pub identity: String,
+    pub targets: Vec<SinkTable>,
+    /// What a request takes that gives the server no work. Zero until the targets are prepared.
+    pub(super) round_trip: Duration,
+    /// A connection that one stage has left for the next.
+    pub(super) spare: Mutex<ManagedConnection>,
+}
+
+impl SinkDatabase {
+    pub(super) async fn connect(&self, purpose: Purpose) -> Result<Box<dyn Connection>> {
+        if purpose != Purpose::Write {
+            return self.remote.connect(purpose).await;
+        }
+        let mut spare = std::mem::replace(&mut *self.spare(), ManagedConnection::to(&self.remote));
+        let mut connection = match &self.fence {
+            Some(fence) => fence.connect(&self.remote).await?,
+            None => spare.take(self.remote.connect(purpose)).await?,
+        };
+        self.apply_options(&mut *connection).await?;
+        Ok(connection)
+    }
+
+    pub(super) async fn apply_options(&self, connection: &mut dyn Connection) -> Result<()> {
+        if self.options.allow_rounding {
+            connection.allow_rounding().await?;
+        }
+        if self.options.triggers == Triggers::Skip {
+            connection.skip_triggers().await?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn spare(&self) -> MutexGuard<'_, ManagedConnection> {
+        self.spare.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Whether it commits apart from checkpoints that the job goes on from.
+    pub(super) fn resumes_unevenly(&self, plan: &Plan, is_stored: bool) -> bool {
+        let resumes = plan.follows_log() || is_stored && self.options.checkpoint_interval.is_some();
+        resumes && self.can_hold_back(plan)
+    }
+
+    fn can_hold_back(&self, plan: &Plan) -> bool {
+        let is_endless = plan.streams && !plan.follows_log();
+        self.commit_mode == CommitMode::Direct
+            && !is_endless
+            && self.jdbc.database.commits != Commits::EachStatement
+    }
+
+    /// Whether a later process may send it rows again that it could have held back.
+    pub(super) fn may_double(&self, plan: &Plan) -> bool {
+        let starts_anew =
+            self.options.discards_rows() || self.options.data_mode == DataMode::ErrorIfRows;
+        self.can_hold_back(plan) && !(starts_anew && self.fence.is_none())
+    }
+
+    /// Whether rows that it may have committed can be sent again by a new attempt.
+    pub fn can_replay(&self) -> bool {
+        self.commit_mode != CommitMode::Direct
+            || self.targets.iter().all(|target| target.path.upserts_again)
+    }
+}

@@ -1,0 +1,167 @@
+//! How well a table's columns suit a feed's, and so which checks its rows need.
+
+use sinkc_connector::database::Description;
+use sinkc_model::schema::Column;
+use sinkc_model::sql::Binding;
+use sinkc_model::{Error, Result};
+
+use super::database::SinkDatabase;
+use crate::checks::keys::{KeyFit, proof};
+use crate::checks::targets::read_back::ReadBack;
+use crate::checks::targets::values::{self, NarrowColumn};
+use crate::mapping::{Method, TableMapping, Triggers};
+
+pub struct Fit<'a> {
+    sink: &'a SinkDatabase,
+    mapping: &'a TableMapping,
+    found: &'a Description,
+    bindings: &'a [Binding],
+    /// Each column that takes a value as it is, with that value's place in a row.
+    columns: Vec<(usize, &'a Column)>,
+    pub narrow: Vec<NarrowColumn>,
+    rounded: Vec<NarrowColumn>,
+}
+
+impl<'a> Fit<'a> {
+    pub fn new(
+        sink: &'a SinkDatabase,
+        mapping: &'a TableMapping,
+        found: &'a Description,
+        bindings: &'a [Binding],
+        method: Method,
+    ) -> Self {
+        let SinkDatabase {
+            jdbc,
+            remote,
+            options,
+            ..
+        } = sink;
+        let columns = mapping.written_columns(jdbc, &found.table);
+        let narrow = |&(at, column): &(usize, _)| {
+            NarrowColumn::new(remote, at, &mapping.source.columns[at], column)
+        };
+        let mut fit = Self {
+            narrow: columns.iter().filter_map(narrow).collect(),
+            rounded: Vec::new(),
+            sink,
+            mapping,
+            found,
+            bindings,
+            columns,
+        };
+        if options.allow_rounding {
+            let (key, has_changes) = (&mapping.plan.key, mapping.source.has_changes());
+            let is_sought = has_changes
+                || method == Method::LookUp
+                || fit.merges_texts()
+                || found.hides_triggers;
+            let finds_rows = |own: &NarrowColumn| match key.contains(&own.at) {
+                _ if method == Method::Query => false,
+                true => is_sought || !own.has_known_outcomes(),
+                false => has_changes && key.is_empty(),
+            };
+            let rounds = |own: &&NarrowColumn| own.may_round() && !finds_rows(own);
+            fit.rounded = fit.narrow.iter().filter(rounds).cloned().collect();
+            values::allow_rounding(&mut fit.narrow, finds_rows);
+        }
+        fit
+    }
+
+    fn key(&self) -> impl Iterator<Item = (usize, &Column)> {
+        let is_key = |own: &(usize, _)| {
+            self.mapping.query.is_none() && self.mapping.plan.key.contains(&own.0)
+        };
+        self.columns.iter().copied().filter(is_key)
+    }
+
+    fn merges_texts_in(&self, (at, column): (usize, &Column)) -> bool {
+        proof::merges_texts(
+            &self.sink.remote,
+            self.found,
+            &self.mapping.source.columns[at],
+            column,
+        )
+    }
+
+    fn merges_texts(&self) -> bool {
+        self.key().any(|own| self.merges_texts_in(own))
+    }
+
+    pub fn key_fit(&self, is_enforced: bool) -> KeyFit {
+        let rounded = self
+            .rounded
+            .iter()
+            .filter(|own| self.mapping.plan.key.contains(&own.at));
+        KeyFit {
+            coarseness: self.coarse_key(),
+            merges_texts: self.merges_texts(),
+            is_enforced,
+            rounded: rounded.cloned().collect(),
+        }
+    }
+
+    /// Why keys that differ in the source may be equal in the table.
+    fn coarse_key(&self) -> Option<String> {
+        self.key().find_map(|(at, column)| {
+            let ty = self.sink.remote.logical_type(column);
+            let how = match () {
+                () if self.merges_texts_in((at, column)) => {
+                    "ignores case, accents or trailing spaces"
+                }
+                () if self.rounded.iter().any(|own| own.at == at) => "rounds",
+                () if proof::merges_values(&self.bindings[at].ty, &ty) => {
+                    "reads different texts as one value"
+                }
+                () => return None,
+            };
+            Some(format!(
+                "the key column {} ({}) {how}",
+                column.name, column.native
+            ))
+        })
+    }
+
+    /// It reads the values too that a formula or an unseen trigger may have replaced.
+    pub fn read_back(&self, has_key_index: bool, hides_triggers: bool) -> Result<Option<ReadBack>> {
+        let (
+            SinkDatabase {
+                remote, options, ..
+            },
+            mapping,
+        ) = (self.sink, self.mapping);
+        if mapping.query.is_some() {
+            return Ok(None);
+        }
+        let is_checked = options.triggers != Triggers::Fire;
+        if is_checked && !has_key_index {
+            let is_replaced = |own: &&(usize, &Column)| {
+                own.1.generated && !mapping.source.columns[own.0].generated
+            };
+            if let Some((_, column)) = self.columns.iter().find(is_replaced) {
+                return Err(Error::failed(format!(
+                    "the formula of {} would replace the source's values, and without a key they cannot \
+                     be compared. Leave the column out, or set target_triggers to FIRE",
+                    column.name
+                )));
+            }
+            if hides_triggers {
+                return Err(Error::failed(
+                    "this user cannot see whether it has triggers, and without a key its rows cannot be \
+                     read back. Grant the user TRIGGER on it, or set target_triggers to FIRE",
+                ));
+            }
+        }
+        let key = &mapping.plan.key;
+        let mut read_back = ReadBack::of_key(remote, &mapping.name, self.found, self.bindings, key);
+        for (at, column) in self.columns.iter().filter(|_| is_checked && has_key_index) {
+            let may_differ = self
+                .rounded
+                .iter()
+                .any(|own| own.at == *at || column.generated);
+            if (column.generated || hides_triggers) && !key.contains(at) && !may_differ {
+                read_back.add(*at, &self.bindings[*at]);
+            }
+        }
+        Ok((!key.is_empty()).then_some(read_back))
+    }
+}

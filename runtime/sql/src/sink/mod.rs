@@ -1,0 +1,23 @@
+//! A Jdbc sink: its preflight checks, save modes, statements and writers.
+
+mod apply;
+mod changes;
+pub mod commit_modes;
+mod database;
+mod error_table;
+mod evolve;
+mod fit;
+mod preflight;
+mod prepare;
+mod screen;
+mod setup;
+mod spec;
+mod table;
+mod writer;
+
+pub use database::*;
+pub use error_table::*;
+pub use evolve::*;
+pub use preflight::*;
+pub use setup::*;
+pub use table::*;

@@ -1,0 +1,452 @@
+//! Save modes before the first row, and keys and counters after the last.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::slice;
+
+use sinkc_connector::database::{Connection, Description, Purpose};
+use sinkc_model::plan::{KEYS_PENDING, Plan};
+use sinkc_model::schema::TableName;
+use sinkc_model::sql::{Syntax, Template};
+use sinkc_model::{Error, Result, log};
+use tokio::time::Instant;
+
+use super::database::SinkDatabase;
+use super::preflight::{Preflight, Start};
+use super::table::SinkTable;
+use crate::checks::targets::commits::{self, Leftovers};
+use crate::mapping::{DataMode, SchemaMode, TableMapping};
+
+impl Preflight {
+    /// `is_last`: no other sink can fail after this one has committed.
+    pub(super) async fn prepare(mut self, plan: &Plan, is_last: bool) -> Result<SinkDatabase> {
+        self.create_database().await?;
+        let mut connection = self.sink.connect_in_turn().await?;
+        let connection = &mut *connection;
+        self.sink.identity = connection.server_identity().await?;
+        let asked = Instant::now();
+        // Not every driver can ping, and the next request reports a connection that is lost.
+        if connection.ping().await.is_ok() {
+            self.sink.round_trip = asked.elapsed();
+        }
+        // Another sink or run may have been at work since the survey.
+        self.describe_targets(connection).await?;
+        let is_kept = self.sink.options.schema_mode != SchemaMode::Recreate
+            || matches!(self.start, Start::Resumed(_));
+        let existing = BTreeSet::from_iter(self.found.keys().filter(|_| is_kept).cloned());
+        let fresh = match self.start.clone() {
+            Start::Resumed(routes) => self.resume(&routes, connection).await?,
+            _ => self.apply_save_modes(connection).await?,
+        };
+        self.create_error_tables(connection).await?;
+        let mut warnings = self.warnings;
+        for (mapping, is_fresh) in self.mappings.into_iter().zip(fresh) {
+            let (name, found) = (mapping.name.clone(), self.found.get(&mapping.name));
+            if found.is_none() && mapping.query.is_none() && matches!(self.start, Start::Resumed(_))
+            {
+                return Err(Error::failed(format!(
+                    "{name} is gone, with the rows that this run wrote. Start over with --fresh"
+                )));
+            }
+            let target = SinkTable::new(
+                &self.sink,
+                mapping,
+                found,
+                (is_fresh, !existing.contains(&name)),
+                connection,
+                &mut warnings,
+            );
+            let target = target.await.map_err(|error| error.within(&name))?;
+            // `custom_sql` may have made another table than the preflight could foresee.
+            commits::check_repeats(
+                &self.sink.options,
+                &target.mapping,
+                target.path,
+                self.sink.resumes_unevenly(plan, self.sink.fence.is_some()),
+            )?;
+            self.sink
+                .check_rerun(&target, plan, is_last, connection)
+                .await
+                .map_err(|error| error.within(target.mapping.label()))?;
+            self.sink.targets.push(target);
+        }
+        warnings.into_iter().for_each(log::warn_once);
+        Ok(self.sink)
+    }
+
+    /// Returns, for each feed, whether its target has no rows but those before the position.
+    async fn resume(
+        &mut self,
+        routes: &BTreeMap<String, bool>,
+        connection: &mut dyn Connection,
+    ) -> Result<Vec<bool>> {
+        let SinkDatabase {
+            id, jdbc, options, ..
+        } = &self.sink;
+        let (syntax, mut fresh) = (&jdbc.database.syntax, Vec::new());
+        for mapping in &self.mappings {
+            let mut is_empty = mapping.cdc.is_copied_again;
+            if mapping.is_joining(id, routes)
+                && options.creates_tables()
+                && connection.describe_table(&mapping.name).await?.is_none()
+            {
+                self.create_table(connection, &mapping.name, &mapping.plan.definition.create)
+                    .await?;
+                is_empty = true;
+            } else if mapping.is_joining(id, routes)
+                && options.discards_rows()
+                && !mapping.is_shared
+            {
+                connection
+                    .execute(
+                        &jdbc
+                            .statements
+                            .empty
+                            .about(syntax, slice::from_ref(&mapping.name)),
+                    )
+                    .await?;
+                is_empty = true;
+            } else if !is_empty
+                && routes.get(&mapping.route(id)).is_none()
+                && !mapping.is_joining(id, routes)
+                && self.found.contains_key(&mapping.name)
+            {
+                return Err(Error::config(format!(
+                    "this run is stored with other tables ({} differs). Start over with --fresh",
+                    mapping.route(id)
+                )));
+            }
+            self.evolve(mapping, connection).await?;
+            let is_fresh = is_empty || routes.get(&mapping.route(id)) == Some(&true);
+            if (is_empty || self.is_pending(mapping)) && !(is_fresh && mapping.loads_plainly()) {
+                add_keys(
+                    connection,
+                    syntax,
+                    &mapping.name,
+                    &mapping.plan.definition.finish,
+                )
+                .await?;
+            }
+            fresh.push(is_fresh);
+        }
+        self.describe_targets(connection).await?;
+        Ok(fresh)
+    }
+
+    /// Returns, for each feed, whether its target is known to be empty.
+    async fn apply_save_modes(&mut self, connection: &mut dyn Connection) -> Result<Vec<bool>> {
+        self.discard_rows(connection).await?;
+        let created = self.create_tables(connection).await?;
+        let SinkDatabase { jdbc, options, .. } = &self.sink;
+        let is_custom = options.data_mode == DataMode::Custom;
+        // If adding the keys fails, the rows are committed already.
+        let may_run_again = options.discards_rows()
+            || self.sink.fence.is_some()
+            || self
+                .mappings
+                .iter()
+                .all(|mapping| !mapping.plan.key.is_empty());
+        let mut fresh = Vec::new();
+        for (at, mapping) in self.mappings.iter().enumerate() {
+            let is_own = created.contains(&at) && matches!(self.start, Start::Alone);
+            fresh.push(!is_custom && (options.discards_rows() || is_own));
+            let defers_keys =
+                created.contains(&at) && fresh[at] && mapping.loads_plainly() && may_run_again;
+            if (self.is_pending(mapping) || created.contains(&at)) && !defers_keys {
+                let finish = &mapping.plan.definition.finish;
+                add_keys(connection, &jdbc.database.syntax, &mapping.name, finish).await?;
+            }
+        }
+        if is_custom {
+            self.run_custom_sql(connection).await?;
+        }
+        self.describe_targets(connection).await?;
+        Ok(fresh)
+    }
+
+    fn is_pending(&self, mapping: &TableMapping) -> bool {
+        let found = self.found.get(&mapping.name);
+        found.is_some_and(|found| found.table.comment.as_deref() == Some(KEYS_PENDING))
+    }
+
+    /// Unless it exists.
+    pub async fn create_database(&mut self) -> Result<()> {
+        let jdbc = &self.sink.jdbc;
+        let Some(statement) = jdbc
+            .statements
+            .create_home()
+            .filter(|_| !self.database_exists)
+        else {
+            return Ok(());
+        };
+        let mut outside = self.sink.connect(Purpose::CreateDatabase).await?;
+        let databases: BTreeSet<_> = self
+            .mappings
+            .iter()
+            .map(|mapping| &mapping.name.database)
+            .collect();
+        for database in databases {
+            let name = TableName {
+                database: database.clone(),
+                ..TableName::default()
+            };
+            let sql = statement.about(&jdbc.database.syntax, &[name]);
+            if let Err(error) = outside.execute(&sql).await
+                // Another sink or run may have been quicker.
+                && self.sink.connect(Purpose::Inspect).await.is_err()
+            {
+                return Err(error.within(&sql));
+            }
+        }
+        self.database_exists = true;
+        Ok(())
+    }
+
+    async fn create_error_tables(&self, connection: &mut dyn Connection) -> Result<()> {
+        let names: BTreeSet<_> = self
+            .mappings
+            .iter()
+            .flat_map(|mapping| &mapping.error_table)
+            .collect();
+        for name in names {
+            let create = self.sink.jdbc.statements.create_error_table.as_slice();
+            match connection.describe_table(name).await? {
+                None => self.create_table(connection, name, create).await?,
+                Some(found)
+                    if found.ignores_rollback || found.table.position("row_data").is_none() =>
+                {
+                    return Err(Error::config(format!(
+                        "error_table must be a table that sinkc creates, which {name} is not"
+                    )));
+                }
+                Some(_) => {}
+            }
+        }
+        Ok(())
+    }
+
+    async fn discard_rows(&mut self, connection: &mut dyn Connection) -> Result<()> {
+        let SinkDatabase { jdbc, options, .. } = &self.sink;
+        if self.found.is_empty() || !options.discards_rows() {
+            return Ok(());
+        }
+        let (statements, mut names) = (&jdbc.statements, children_first(&self.found));
+        let mut steps = Vec::new();
+        if options.schema_mode == SchemaMode::Recreate {
+            self.found.clear();
+            steps.push((&statements.drop, names));
+        } else {
+            let is_parent = |name: &mut TableName| {
+                let mut keys = self
+                    .found
+                    .values()
+                    .flat_map(|found| &found.table.foreign_keys);
+                !statements.empties_parents && keys.any(|key| key.parent == *name)
+            };
+            let parents = Vec::from_iter(names.extract_if(.., is_parent));
+            steps.push((&statements.empty, names));
+            steps.extend(
+                parents
+                    .into_iter()
+                    .map(|name| (&statements.delete_all, vec![name])),
+            );
+        }
+        for (statement, names) in steps.into_iter().filter(|step| !step.1.is_empty()) {
+            let outcome = connection
+                .execute(&statement.about(&jdbc.database.syntax, &names))
+                .await;
+            outcome.map_err(|error| error.within("discarding the old rows"))?;
+        }
+        Ok(())
+    }
+
+    /// Returns the feeds whose tables it created.
+    async fn create_tables(&self, connection: &mut dyn Connection) -> Result<BTreeSet<usize>> {
+        let mut created = BTreeSet::new();
+        let mappings = self.mappings.iter().enumerate();
+        for (at, mapping) in mappings.filter(|_| self.sink.options.creates_tables()) {
+            let exists = self.found.contains_key(&mapping.name)
+                || mapping.is_shared && connection.describe_table(&mapping.name).await?.is_some();
+            if !exists {
+                self.create_table(connection, &mapping.name, &mapping.plan.definition.create)
+                    .await?;
+                created.insert(at);
+            }
+        }
+        Ok(created)
+    }
+
+    async fn create_table(
+        &self,
+        connection: &mut dyn Connection,
+        name: &TableName,
+        create: &[Template],
+    ) -> Result<()> {
+        let jdbc = &self.sink.jdbc;
+        let syntax = &jdbc.database.syntax;
+        let is_housed = syntax.namespace(name).is_none() || connection.has_namespace(name).await?;
+        let namespace = jdbc
+            .statements
+            .create_namespace
+            .iter()
+            .filter(|_| !is_housed);
+        let statements: Vec<_> = namespace.chain(create).cloned().collect();
+        let outcome = run_together(connection, syntax, name, &statements).await;
+        outcome.map_err(|error| error.within(format_args!("creating {name}")))?;
+        log::info(format_args!("created {name}"));
+        Ok(())
+    }
+
+    async fn run_custom_sql(&self, connection: &mut dyn Connection) -> Result<()> {
+        let jdbc = &self.sink.jdbc;
+        let mut done = BTreeSet::new();
+        for mapping in &self.mappings {
+            let Some(sql) = mapping.custom_sql.as_ref() else {
+                continue;
+            };
+            if !done.insert((&mapping.name.database, sql)) {
+                continue;
+            }
+            if let (Some(enter), Some(_)) = (&jdbc.statements.use_namespace, &mapping.name.database)
+            {
+                connection
+                    .execute(&enter.about(&jdbc.database.syntax, slice::from_ref(&mapping.name)))
+                    .await?;
+            }
+            connection
+                .execute(sql)
+                .await
+                .map_err(|error| error.within("custom_sql"))?;
+        }
+        Ok(())
+    }
+}
+
+impl SinkDatabase {
+    async fn check_rerun(
+        &self,
+        target: &SinkTable,
+        plan: &Plan,
+        is_last: bool,
+        connection: &mut dyn Connection,
+    ) -> Result<()> {
+        let (Self { jdbc, options, .. }, mapping) = (self, &target.mapping);
+        let why = match () {
+            () if !target.path.appends
+                || options.is_at_least_once
+                || options.data_mode == DataMode::Custom =>
+            {
+                return Ok(());
+            }
+            () if target.ignores_rollback => Leftovers::NoTransactions,
+            () if !is_last && self.may_double(plan) => Leftovers::OtherSinks,
+            () => return Ok(()),
+        };
+        let by_query = mapping
+            .query_table(jdbc, connection)
+            .await?
+            .map(|found| found.table.name);
+        let table = if mapping.query.is_some() {
+            by_query.as_ref()
+        } else {
+            Some(&mapping.name)
+        };
+        commits::check_rerun(jdbc, table, why, connection).await
+    }
+
+    /// For changing tables, which the stored runs of a job do one after another.
+    async fn connect_in_turn(&self) -> Result<Box<dyn Connection>> {
+        let mut connection = self.connect(Purpose::Write).await?;
+        if let Some(fence) = self.fence.as_ref().filter(|_| self.jdbc.database.has_locks) {
+            fence.take_turn(&mut *connection).await?;
+        }
+        Ok(connection)
+    }
+
+    /// Once every row is committed.
+    pub async fn finish(&self) -> Result<()> {
+        let has_work = |target: &&SinkTable| target.keys_are_pending || !target.counters.is_empty();
+        let targets: Vec<_> = self.targets.iter().filter(has_work).collect();
+        if targets.is_empty() {
+            return Ok(());
+        }
+        let mut connection = self.connect_in_turn().await?;
+        for SinkTable {
+            mapping,
+            keys_are_pending,
+            counters,
+            ..
+        } in targets
+        {
+            if *keys_are_pending {
+                let finish = &mapping.plan.definition.finish;
+                add_keys(
+                    &mut *connection,
+                    &self.jdbc.database.syntax,
+                    &mapping.name,
+                    finish,
+                )
+                .await?;
+            }
+            for statement in counters {
+                // The rows are right either way, and the user may lack this one privilege.
+                if let Err(error) = connection.execute(statement).await {
+                    log::warn(error.within(format_args!(
+                        "the counter of {} was not advanced",
+                        mapping.name
+                    )));
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+fn children_first(tables: &BTreeMap<TableName, Description>) -> Vec<TableName> {
+    let (mut parents_first, mut seen) = (Vec::new(), BTreeSet::new());
+    let mut path = Vec::from_iter(tables.keys().map(|name| (name, false)));
+    while let Some((name, has_parents_listed)) = path.pop() {
+        if has_parents_listed {
+            parents_first.push(name.clone());
+        } else if let Some(found) = tables.get(name).filter(|_| seen.insert(name)) {
+            path.push((name, true));
+            path.extend(
+                found
+                    .table
+                    .foreign_keys
+                    .iter()
+                    .map(|key| (&key.parent, false)),
+            );
+        }
+    }
+    parents_first.reverse();
+    parents_first
+}
+
+/// Unless another run has done it meanwhile.
+async fn add_keys(
+    connection: &mut dyn Connection,
+    syntax: &Syntax,
+    name: &TableName,
+    statements: &[Template],
+) -> Result<()> {
+    let context =
+        |error: Error| error.within(format_args!("adding the keys and indexes of {name}"));
+    let comment = connection.comment_on(name).await.map_err(context)?;
+    if comment.ok_or_else(|| context(Error::failed("the table is gone")))? != KEYS_PENDING {
+        return Ok(());
+    }
+    run_together(connection, syntax, name, statements)
+        .await
+        .map_err(context)
+}
+
+async fn run_together(
+    connection: &mut dyn Connection,
+    syntax: &Syntax,
+    name: &TableName,
+    statements: &[Template],
+) -> Result<()> {
+    let about = |statement: &Template| statement.about(syntax, slice::from_ref(name));
+    let statements = Vec::from_iter(statements.iter().map(about));
+    connection.execute_together(&statements).await
+}

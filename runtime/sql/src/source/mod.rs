@@ -1,0 +1,15 @@
+//! A Jdbc source: its check against what was compiled, its snapshot, and its splits.
+
+mod drift;
+mod incremental;
+mod predicates;
+mod reader;
+mod selection;
+mod server;
+mod splits;
+mod tables;
+
+pub use incremental::is_incremental;
+pub use selection::*;
+pub use server::*;
+pub use tables::*;
