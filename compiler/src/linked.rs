@@ -8,6 +8,7 @@ pub static CDC: Cdc = Cdc(&[&sinkc_postgres_cdc::PostgresCdc, &sinkc_mysql_cdc::
 pub static LINKED: Program = Program {
     hash: "",
     plan: "",
+    statements: "",
     settings: "",
     connectors: &[
         &sinkc_postgres::Postgres,

@@ -49,6 +49,12 @@ fn each_day_of_the_calendar_follows_the_one_before() {
 }
 
 #[test]
+fn a_bit_string_must_have_as_many_bytes_as_its_length_says() {
+    assert!(postgres::decode::bits(&[0, 0, 0, 9, 1, 0]).is_ok());
+    assert!(postgres::decode::bits(&[255, 0, 0, 9, 1, 0]).is_err());
+}
+
+#[test]
 fn postgres_refuses_a_nul_wherever_it_is() {
     for (before, after) in (0..26).flat_map(|before| (0..26).map(move |after| (before, after))) {
         let around = |middle| format!("{}{middle}{}", "\u{1}".repeat(before), "a".repeat(after));

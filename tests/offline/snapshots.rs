@@ -8,16 +8,16 @@ use sinkc::compile::{Compiled, Request, compile};
 use sinkc::diagnostics::Diagnostics;
 use sinkc::{catalog, emit, report};
 
-fn repository() -> &'static Path {
+pub fn repository() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap()
 }
 
-fn entries(folder: &Path) -> Vec<PathBuf> {
+pub fn entries(folder: &Path) -> Vec<PathBuf> {
     let entries = fs::read_dir(folder).unwrap();
     entries.map(|entry| entry.unwrap().path()).collect()
 }
 
-fn compiled(job: &Path) -> Compiled {
+pub fn compiled(job: &Path) -> Compiled {
     let lock = job.with_extension("lock");
     let mut diagnostics = Diagnostics::default();
     let loaded = sinkc::job::load(job, Default::default(), &mut diagnostics);
@@ -94,4 +94,26 @@ fn the_generated_crates_are_fresh() {
         .map(|path| (path.clone(), fs::read_to_string(path).unwrap()))
         .collect();
     assert!(saved == emitted, "run this test with UPDATE_GENERATED=1");
+}
+
+#[test]
+fn the_transcoders_for_every_type_are_fresh() {
+    let folder = repository().join("tests/offline/every_type");
+    let Compiled { job, planned, .. } = compiled(&folder.join("job.conf"));
+    let files = emit::emit(&planned, &job.settings)
+        .unwrap()
+        .files("job")
+        .unwrap();
+    let tables = Vec::from_iter(files.iter().filter(|own| own.0.starts_with("src/from_")));
+    assert_eq!(tables.len(), planned.plan.tables.len());
+    for (name, text) in tables {
+        let path = folder.join(name.trim_start_matches("src/"));
+        if env::var_os("UPDATE_GENERATED").is_some() {
+            fs::write(&path, text).unwrap();
+        }
+        assert!(
+            fs::read_to_string(path).unwrap() == *text,
+            "run this test with UPDATE_GENERATED=1"
+        );
+    }
 }

@@ -39,7 +39,9 @@ fn a_jar_is_found_in_each_place_or_named_with_its_coordinates() {
         .run()
         .copies(1)
         .names(&["/no/such.jar"]);
-    let binary = job.binary(&source, subject.database.as_ref().unwrap());
+    let binary = job
+        .built()
+        .binary(&source, subject.database.as_ref().unwrap());
     let mut command = binary.command(&["--jars", &driver]);
     Outcome::of(command.envs(crate::support::java_home().map(|home| ("JAVA_HOME", home))))
         .copies(1);

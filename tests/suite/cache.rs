@@ -4,7 +4,9 @@ use std::fs::{self, File};
 use std::time::{Duration, SystemTime};
 
 use crate::support::Server::*;
-use crate::support::{CATCH_UP, Database, Job, Outcome, Process, shell, unlogged_name};
+use crate::support::{
+    CATCH_UP, Database, Job, Outcome, Process, shell, target_folder, unlogged_name,
+};
 
 /// One that no cache has.
 fn new_job() -> Job {
@@ -124,4 +126,55 @@ fn a_warm_cache_follows_a_change_of_schema_without_a_network() {
     );
     offline.succeeds().names(&["building the job"]);
     target.assert_copy_of(&source, "item");
+}
+
+#[test]
+fn each_crate_is_compiled_once_whatever_the_mix_of_connectors() {
+    for server in [Postgres, Mysql, Sqlite] {
+        new_job().writing_to(&Database::new(server)).run().copies(5);
+    }
+    let files = fs::read_dir(target_folder().join("job-cache/target/release/deps")).unwrap();
+    let names = Vec::from_iter(files.map(|file| file.unwrap().file_name().display().to_string()));
+    for name in [
+        "sinkc_model",
+        "sinkc_engine",
+        "sinkc_sql",
+        "sinkc_runtime",
+        "sinkc_mysql",
+        "tokio",
+        "rustls",
+    ] {
+        let is_own =
+            |file: &&String| file.starts_with(&format!("lib{name}-")) && file.ends_with(".rlib");
+        assert_eq!(names.iter().filter(is_own).count(), 1, "{name}");
+    }
+}
+
+#[test]
+fn without_cargo_a_job_that_computes_nothing_runs_and_is_verified() {
+    let (source, target) = (
+        Database::with_items(Mysql, "(1, 'a'), (2, NULL)"),
+        Database::new(Postgres),
+    );
+    let job = Job::copy(&source, "item", &target).built();
+    let bare = |arguments: &[&str]| {
+        Outcome::of(
+            job.command(arguments)
+                .env("SINKC_CACHE", "own")
+                .env("PATH", "/nowhere")
+                .env("CARGO", "cargo"),
+        )
+    };
+    bare(&["run", "job.conf"]).copies(2);
+    target.execute("DELETE FROM item WHERE id = 1");
+    assert!(!bare(&["verify", "job.conf"]).is_success());
+    bare(&["verify", "job.conf", "--repair"]).succeeds();
+    target.assert_copy_of(&source, "item");
+    let computing = job.sql("select id + 1 as id from item");
+    assert!(
+        !computing
+            .sinkc("run", &["--no-build"])
+            .names(&["computes a column", "--no-build"])
+            .is_success()
+    );
 }

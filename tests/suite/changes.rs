@@ -133,7 +133,8 @@ fn into_a_created_table(server: Server) {
     let target = Database::absent(server);
     let job = job(&target)
         .sink("schema_save_mode", "CREATE_SCHEMA_WHEN_NOT_EXIST")
-        .sink("data_save_mode", "APPEND_DATA");
+        .sink("data_save_mode", "APPEND_DATA")
+        .built();
     check_at_every_batch_size(&job, &target);
     assert_eq!(target.indexes("sink_table"), ["primary(key1,key2)"]);
 }

@@ -192,9 +192,8 @@ fn a_copy_that_waits_out_the_run_does_not_repeat_it(server: Server) {
         job.env("checkpoint.interval", 60_000)
     });
     let first = trial.binary.paused("flush:1", &[]);
-    let second = trial.binary.start(&[]);
-    // By then it has seen the run unfinished, and waits for the file's lock.
-    thread::sleep(Duration::from_secs(5));
+    // It has seen the run unfinished, and goes on to wait for the file's lock.
+    let second = trial.binary.paused("recall:1", &[]).go_on();
     assert!(
         [first.resume(), second.finish()]
             .iter()

@@ -39,6 +39,7 @@ fn several_writers_and_tables_commit_together(server: Server) {
         ));
     }
     let job = Job::copy_all(&source, &["a", "b", "c"], &target)
+        .built()
         .exactly_once()
         .env("parallelism", 3)
         .env("checkpoint.interval", 10)

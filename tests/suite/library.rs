@@ -31,13 +31,14 @@ fn from_manual(language: &str, nth: usize) -> String {
 }
 
 const FAULTS: &str = r#"
-use orders_job::item::Item;
-use orders_job::runtime::{Error, Loader, Result};
+use the_job::item::Item;
+use the_job::runtime::{Error, Loader, Result};
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<()> {
-    let item = |id, label| Item { id: Some(id), label: Some(label) };
-    let loader = Loader::new(&orders_job::PROGRAM).set("sink.is_exactly_once", true).set("sink.table", "changed");
+    let item = |id, label| Item { id, label: Some(label) };
+    assert_ne!(orders_job::PROGRAM.hash, filtered_job::PROGRAM.hash);
+    let loader = Loader::new(&the_job::PROGRAM).set("sink.is_exactly_once", true).set("sink.table", "changed");
     let counts = loader.run(async |rows| {
         if rows.position() == 0 {
             for id in 1..=4 {
@@ -74,15 +75,30 @@ fn it_runs_as_a_binary_and_takes_a_programs_own_rows() {
     .copies(1);
     target.assert_copy_of(&source, "item");
 
+    // From the source, this job would take the label undecoded.
+    let other = Database::new(Postgres);
+    let filtered = Job::copy(&source, "item", &other)
+        .env("job.name", "filtered")
+        .sql("select * from item where id > 0");
+    filtered
+        .sinkc("emit", &["-o", job.path("filtered").to_str().unwrap()])
+        .succeeds();
+
     // The emitted lockfile keeps the versions, and so the crates that were just built.
-    job.save("own/Cargo.toml", from_manual("toml", 0) + "\n[workspace]\n")
-        .save(
-            "own/Cargo.lock",
-            fs::read(job.path("orders/Cargo.lock")).unwrap(),
-        );
+    let manifest =
+        from_manual("toml", 0) + "filtered-job = { path = \"../filtered\" }\n[workspace]\n";
+    job.save("own/Cargo.toml", manifest).save(
+        "own/Cargo.lock",
+        fs::read(job.path("orders/Cargo.lock")).unwrap(),
+    );
+    let login = Postgres.login();
+    let url = target.url().replace("jdbc:", "");
     let run = |main: &str| {
         Outcome::of(
             cargo(job.save("own/src/main.rs", main), "own", &[])
+                .env("DATABASE_URL", &url)
+                .env("PGUSER", &login.user)
+                .env("PGPASSWORD", password)
                 .env("SINKC_SINK_PASSWORD", password),
         )
     };
@@ -92,23 +108,19 @@ fn it_runs_as_a_binary_and_takes_a_programs_own_rows() {
         &["100000|row 99999"],
     );
 
-    let meets_faults = |target: &Database| {
-        run(FAULTS).fails().names(&["gives up"]);
-        assert_eq!(target.count("changed"), 4);
-        run(FAULTS).succeeds();
-        target.assert_table("changed", &["2|again", "4|first", "5|moved"]);
-    };
-    meets_faults(&target);
+    run(&from_manual("rust", 2))
+        .succeeds()
+        .prints(&["2 Some(\"pears\")"]);
+    target.assert_rows(
+        "SELECT label FROM item WHERE id IN (1, 2) ORDER BY id",
+        &["apples", "pears"],
+    );
 
-    // From the source, this job would take the label undecoded.
-    let target = Database::new(Postgres);
-    let filtered = Job::copy(&source, "item", &target)
-        .env("job.name", "orders")
-        .sql("select * from item where id > 0");
-    let folder = job.path("orders");
-    fs::remove_dir_all(&folder).unwrap();
-    filtered
-        .sinkc("emit", &["-o", folder.to_str().unwrap()])
-        .succeeds();
-    meets_faults(&target);
+    for (name, target) in [("orders_job", &target), ("filtered_job", &other)] {
+        let main = FAULTS.replace("the_job", name);
+        run(&main).fails().names(&["gives up"]);
+        assert_eq!(target.count("changed"), 4);
+        run(&main).succeeds();
+        target.assert_table("changed", &["2|again", "4|first", "5|moved"]);
+    }
 }

@@ -40,13 +40,12 @@ mod review;
 mod round_trips;
 mod save_modes;
 mod shards;
-
 mod sink_query;
-
 mod sources;
 mod splits;
 mod streams;
 mod templates;
+mod through_sqlx;
 mod transforms;
 mod types;
 mod upserts;

@@ -51,7 +51,7 @@ fn targets_are_described_together() {
         &["env.parallelism=2"],
         Cue::Notice("WITH RECURSIVE"),
     );
-    // In the survey, and before and after the save modes.
+    // In the preflight check, and before and after the save modes.
     assert_eq!(queries, 3);
 }
 

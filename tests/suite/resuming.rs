@@ -119,9 +119,14 @@ fn a_source_without_an_order_is_written_whole_or_not_at_all(server: Server) {
         .env("read_limit.rows_per_second", 6000)
         .binary(&source, &target);
     let paused = binary.paused("save modes:1", &["--run-id", "whole"]);
-    let running = paused.go_on();
-    std::thread::sleep(std::time::Duration::from_millis(500));
-    running.kill();
+    // Some rows have reached the server once a transaction there has written.
+    let is_writing = || {
+        match server {
+    Sqlite => !target.try_execute("PRAGMA busy_timeout = 0; BEGIN IMMEDIATE; ROLLBACK; PRAGMA busy_timeout = 60000"),
+    _ => !target.rows("SELECT 1 FROM pg_locks WHERE relation = 'item'::regclass AND mode = 'RowExclusiveLock'").is_empty(),
+}
+    };
+    paused.go_on().reaches(is_writing).kill();
     assert!([0, 12000].contains(&target.count("item")));
     binary.run(&["--run-id", "whole"]).copies(12000);
     target.assert_settled_copy_of(&source);
@@ -301,7 +306,7 @@ fn a_run_in_format_1_resumes_and_a_later_format_is_refused() {
 }
 
 #[test]
-fn a_plain_sink_beside_an_exactly_once_one_warns_that_it_may_get_rows_twice() {
+fn a_plain_sink_beside_an_exactly_once_one_never_gets_its_rows_twice() {
     let source = numbered();
     let [once, plain] = [Postgres; 2].map(Database::with_keyless_items);
     once.execute("ALTER TABLE item ADD CONSTRAINT low CHECK (id < 300)");
@@ -310,6 +315,9 @@ fn a_plain_sink_beside_an_exactly_once_one_warns_that_it_may_get_rows_twice() {
         .and(half("b", Job::copy(&source, "item", &plain)));
     job.run().fails().names(&["id = 300"]);
     once.execute("ALTER TABLE item DROP CONSTRAINT low");
-    job.run().succeeds().names(&["sink2 is not exactly-once"]);
+    job.run().fails().names(&["sink2", "would double"]);
+    plain.execute("DELETE FROM item");
+    job.run().succeeds();
     once.assert_settled_copy_of(&source);
+    plain.assert_copy_of(&source, "item");
 }

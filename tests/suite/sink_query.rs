@@ -25,7 +25,7 @@ fn question_marks_bind_by_position(server: Server) {
     source.execute(r"INSERT INTO item VALUES (0, NULL), (-1, 'it''s \ ? :id 🦀')");
     let target = Database::with_no_items(server);
     let job = Job::copy(&source, "item", &target).sink_query("insert into item values (?, ?)");
-    job.env("parallelism", 2).run().copies(2502);
+    job.env("parallelism", 2).built().run().copies(2502);
     target.assert_copy_of(&source, "item");
 }
 

@@ -137,7 +137,7 @@ fn a_table_is_not_rewritten_before_it_is_read(server: Server) {
     let source = Database::with_numbered_items(server, 1..=300);
     let target = Database::new(Sqlite);
     let binary = Job::copy(&source, "item", &target).binary(&source, &target);
-    let paused = binary.paused("division:1", &[]);
+    let paused = binary.paused("splitting:1", &[]);
     let rewrite = source.in_background(match server {
         Postgres => "ALTER TABLE item ALTER id TYPE bigint",
         _ => "ALTER TABLE item MODIFY id bigint",

@@ -9,7 +9,9 @@ test_on!(many_rows_are_loaded_then_upserted_by_parallel_writers);
 fn many_rows_are_loaded_then_upserted_by_parallel_writers(server: Server) {
     let source = Database::with_numbered_items(Postgres, 1..=30_000);
     let target = Database::new(server);
-    let job = Job::copy(&source, "item", &target).env("parallelism", 4);
+    let job = Job::copy(&source, "item", &target)
+        .env("parallelism", 4)
+        .built();
     job.run().copies(30_000);
     target.assert_copy_of(&source, "item");
     assert_eq!(target.indexes("item"), ["primary(id)"]);
@@ -87,7 +89,7 @@ fn an_explicit_key_without_an_index_needs_the_lookup_option(server: Server) {
     job.run().refuses().names(&[LOOKUP]);
     target.assert_table("item", &["1|old"]);
 
-    job.sink(LOOKUP, true).run().copies(2);
+    job.sink(LOOKUP, true).built().run().copies(2);
     target.assert_copy_of(&source, "item");
 }
 

@@ -1,5 +1,6 @@
 //! Binaries by the hash of their source, flags and toolchain, and the one workspace in which they are all built.
 
+use std::collections::BTreeSet;
 use std::fs::{self, File, TryLockError};
 use std::io;
 use std::path::{Path, PathBuf};
@@ -16,11 +17,16 @@ const USUAL_MEGABYTES: u64 = 1000;
 
 /// The path of the job's binary, which is built unless it is there. `triple` is cargo's `--target`.
 pub fn binary(job: &JobCrate, triple: Option<&str>) -> Result<PathBuf> {
+    // Even unused, sqlx would be fetched, and would change the features of the other crates.
+    let job = &JobCrate {
+        sqlx: BTreeSet::new(),
+        ..job.clone()
+    };
     let (root, mut hasher) = (root()?, Sha256::new());
     hasher.update(triple.unwrap_or_default());
     hasher.update(toolchain(&root));
     hasher.update(cargo::configuration(&root));
-    for (path, bytes) in workspace::files(job, "job")? {
+    for (path, bytes) in workspace::files(job, "job", None)? {
         hasher.update(format!("{} {}\n", path.display(), bytes.len()));
         hasher.update(bytes);
     }
@@ -32,7 +38,7 @@ pub fn binary(job: &JobCrate, triple: Option<&str>) -> Result<PathBuf> {
     if !binary.exists() {
         // Without cargo, nothing is written to the cache.
         cargo::version().map_err(Error::failed)?;
-        let files = workspace::files(job, &package)?;
+        let files = workspace::files(job, &package, None)?;
         build(&files, &root, &binary, triple).map_err(|error| {
             Error::failed(error).within(format_args!("building in {}", root.display()))
         })?;

@@ -15,7 +15,8 @@ static EMBEDDED: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/embedded_runtime");
 
 pub type Files = BTreeMap<PathBuf, Vec<u8>>;
 
-pub fn files(job: &JobCrate, package: &str) -> Result<Files> {
+/// `label` goes into the version of each crate, since cargo refuses two copies of one in a program.
+pub fn files(job: &JobCrate, package: &str, label: Option<&str>) -> Result<Files> {
     let embedded = |name: &str| {
         EMBEDDED
             .get_file(name)
@@ -24,7 +25,7 @@ pub fn files(job: &JobCrate, package: &str) -> Result<Files> {
     };
     let mut own = job.files(package)?;
     own.insert("Cargo.lock".to_owned(), embedded("lock.toml").to_owned());
-    let shared = workspace_tables(embedded("workspace.toml")).map_err(Error::failed)?;
+    let shared = workspace_tables(embedded("workspace.toml"), label).map_err(Error::failed)?;
     *own.entry("Cargo.toml".to_owned()).or_default() +=
         &format!("\n{shared}\n{}", include_str!("profile.toml"));
     let mut files: Files = own
@@ -39,11 +40,20 @@ pub fn files(job: &JobCrate, package: &str) -> Result<Files> {
 }
 
 /// What the runtime's manifests inherit.
-fn workspace_tables(manifest: &str) -> Result<String, Box<dyn std::error::Error>> {
+fn workspace_tables(
+    manifest: &str,
+    label: Option<&str>,
+) -> Result<String, Box<dyn std::error::Error>> {
     let mut root: toml::Table = manifest.parse()?;
     root.retain(|key, _| key == "workspace");
     if let Some(toml::Value::Table(workspace)) = root.get_mut("workspace") {
         workspace.retain(|key, _| !key.ends_with("members"));
+        let version = workspace
+            .get_mut("package")
+            .and_then(|own| own.get_mut("version"));
+        if let (Some(toml::Value::String(version)), Some(label)) = (version, label) {
+            *version += &format!("+{label}");
+        }
         // With all of them as members, cargo picks the same features whichever a job links.
         workspace.insert(
             "members".to_owned(),
@@ -109,5 +119,6 @@ pub fn export(job: &JobCrate, package: &str, root: &Path) -> Result<()> {
             root.display()
         )));
     }
-    write(&files(job, package)?, root).map_err(|error| Error::failed(error).within(root.display()))
+    write(&files(job, package, Some(package))?, root)
+        .map_err(|error| Error::failed(error).within(root.display()))
 }

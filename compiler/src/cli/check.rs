@@ -83,7 +83,7 @@ async fn as_json(call: &Job, is_locked: bool) -> Value {
     json!({ "job": call.file.path.display().to_string(), "exit_status": status, "diagnostics": all, "targets": targets })
 }
 
-/// With a lock, it is a gate that needs no credentials, so a refused login is no failure.
+/// With a lock, it is a CI check that needs no credentials, so a refused login is no failure.
 fn is_out_of_reach(error: &Error, is_locked: bool) -> bool {
     matches!(error.kind, ErrorKind::Disconnected | ErrorKind::NoDriver)
         || is_locked && error.message.contains("connecting to")

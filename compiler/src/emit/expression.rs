@@ -1,47 +1,71 @@
-//! An expression as Rust, in which `row` is the input and `scope` holds what is computed.
+//! An expression as a block of named steps, in which `row` is the input and `scope` holds what is computed.
 
 use proc_macro2::{Literal, TokenStream};
 use quote::quote;
 use sinkc_model::schema::Type;
 use sinkc_model::{Error, Result};
 
+use super::names::Names;
 use super::row::Row;
 use super::types::rust_type;
 use crate::transform::expr::{Class, Expr, Node};
 
-/// Writes the expressions on one kind of row.
-pub struct Writer<'a>(pub &'a Row);
+pub struct Writer<'a> {
+    row: &'a Row,
+    names: Names,
+    /// Those of the block that is being written, in the order in which SQL takes them.
+    steps: Vec<TokenStream>,
+}
 
 fn code(text: &str) -> Result<TokenStream> {
     text.parse().map_err(Error::failed)
 }
 
-impl Writer<'_> {
+impl<'a> Writer<'a> {
+    pub fn on(row: &'a Row) -> Self {
+        Self {
+            row,
+            names: Names::reserving(&["row", "scope", "sql"]),
+            steps: Vec::new(),
+        }
+    }
+
     pub fn field(&self, column: &str) -> Result<TokenStream> {
-        let found = self.0.field(column);
+        let found = self.row.field(column);
         let name = &found
             .ok_or_else(|| Error::failed(format!("the plan has lost the column {column}")))?
             .name;
         Ok(quote!(row.#name))
     }
 
-    /// What a row's field is set to.
-    pub fn stored(&self, name: &str, expr: &Expr) -> Result<TokenStream> {
-        if let Node::Column(column) = &expr.node {
-            return self.field(column);
-        }
-        let value = self.value(expr)?;
+    /// The body of a function that gives a `Sql<T>` of the type that a row's field has.
+    pub fn stored(&mut self, expr: &Expr) -> Result<TokenStream> {
         let stored = match (expr.class(), expr.ty.writer()) {
-            (Class::Exact, _) => quote!(sql::cast::exact_to_decimal(scope, #value)),
-            (_, "i16" | "i32") => quote!(sql::cast::narrow(#value)),
-            (_, "f32") => quote!(sql::cast::to_single(#value)),
-            _ => self.result(expr)?,
-        };
-        Ok(quote!(sql::column(#name, || #stored)?))
+            (Class::Exact, _) => self
+                .value(expr)
+                .map(|value| quote!(sql::cast::exact_to_decimal(scope, #value))),
+            (_, "i16" | "i32") => self
+                .value(expr)
+                .map(|value| quote!(sql::cast::narrow(#value))),
+            (_, "f32") => self
+                .value(expr)
+                .map(|value| quote!(sql::cast::to_single(#value))),
+            _ => self.result(expr),
+        }?;
+        let steps = std::mem::take(&mut self.steps);
+        Ok(quote!(#(#steps)* #stored))
+    }
+
+    /// The statements of a block that gives a `Sql<T>`.
+    pub fn block(&mut self, expr: &Expr) -> Result<TokenStream> {
+        let outer = std::mem::take(&mut self.steps);
+        let result = self.result(expr)?;
+        let steps = std::mem::replace(&mut self.steps, outer);
+        Ok(quote!(#(#steps)* #result))
     }
 
     /// As a `Sql<T>`.
-    pub fn result(&self, expr: &Expr) -> Result<TokenStream> {
+    fn result(&mut self, expr: &Expr) -> Result<TokenStream> {
         Ok(match &expr.node {
             Node::Column(column) => {
                 let field = self.field(column)?;
@@ -59,15 +83,13 @@ impl Writer<'_> {
                 quote!(sql::#function(#(#arguments),*))
             }
             Node::Case(arms, otherwise) => {
-                let arm = |[condition, result]: &[Expr; 2]| {
-                    let (condition, result) = (self.result(condition)?, self.result(result)?);
-                    Ok(quote!(if sql::holds(|| #condition)? { #result } else))
-                };
-                let (arms, otherwise) = (
-                    arms.iter().map(arm).collect::<Result<Vec<_>>>()?,
-                    self.result(otherwise)?,
-                );
-                quote!(#(#arms)* { #otherwise })
+                let mut branches = Vec::new();
+                for [condition, result] in arms {
+                    let (condition, result) = (self.block(condition)?, self.block(result)?);
+                    branches.push(quote!(if sql::holds(|| { #condition })? { #result } else));
+                }
+                let otherwise = self.block(otherwise)?;
+                quote!(#(#branches)* { #otherwise })
             }
             _ => {
                 let value = self.value(expr)?;
@@ -76,12 +98,19 @@ impl Writer<'_> {
         })
     }
 
-    fn values(&self, all: &[Expr]) -> Result<Vec<TokenStream>> {
+    fn values(&mut self, all: &[Expr]) -> Result<Vec<TokenStream>> {
         all.iter().map(|expr| self.value(expr)).collect()
     }
 
-    /// As a `T`. A NULL or an error leaves the closure that it is in.
-    fn value(&self, expr: &Expr) -> Result<TokenStream> {
+    /// Adds a step, which a NULL or an error leaves together with its function or closure. Returns its name.
+    fn step(&mut self, name: &str, fallible: TokenStream) -> TokenStream {
+        let name = self.names.snake(name, "value");
+        self.steps.push(quote!(let #name = #fallible?;));
+        quote!(#name)
+    }
+
+    /// As a `T`.
+    fn value(&mut self, expr: &Expr) -> Result<TokenStream> {
         Ok(match &expr.node {
             Node::Text(text) => quote!(#text),
             Node::Int(number) => code(&format!("{number}_i64"))?,
@@ -95,8 +124,8 @@ impl Writer<'_> {
                 quote!(&[#(#items),*])
             }
             Node::Lazy(inner) => {
-                let inner = self.result(inner)?;
-                quote!(|| #inner)
+                let inner = self.block(inner)?;
+                quote!(|| { #inner })
             }
             Node::Nullable(inner) => match &inner.node {
                 Node::Column(column)
@@ -109,17 +138,25 @@ impl Writer<'_> {
                     quote!(Some(#value))
                 }
                 _ => {
-                    let inner = self.result(inner)?;
-                    quote!(sql::nullable(|| #inner)?)
+                    let inner = self.block(inner)?;
+                    self.step("or_null", quote!(sql::nullable(|| { #inner })))
                 }
             },
-            Node::Case(..) => {
+            Node::Case(..) | Node::Column(_) | Node::Null | Node::Call(..) => {
                 let result = self.result(expr)?;
-                quote!((#result)?)
-            }
-            Node::Column(_) | Node::Null | Node::Call(..) => {
-                let result = self.result(expr)?;
-                quote!(#result?)
+                match &expr.node {
+                    Node::Column(column) => self.step(column, result),
+                    Node::Call(function, _) => self.step(
+                        function
+                            .split("::<")
+                            .next()
+                            .and_then(|path| path.rsplit("::").next())
+                            .unwrap_or_default(),
+                        result,
+                    ),
+                    Node::Case(..) => self.step("case", quote!((#result))),
+                    _ => self.step("null", result),
+                }
             }
         })
     }

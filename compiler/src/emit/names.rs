@@ -16,7 +16,7 @@ impl Names {
     pub fn reserving(names: &[&str]) -> Self {
         // `gen` is reserved in this edition, and the rest are crates that generated code names.
         let always = "gen runtime std sinkc_runtime sinkc_cdc sinkc_postgres sinkc_postgres_cdc sinkc_mysql sinkc_mysql_cdc \
-sinkc_sqlite sinkc_jdbc sinkc_file sinkc_parquet sinkc_transform";
+sinkc_sqlite sinkc_sqlx sqlx sinkc_jdbc sinkc_file sinkc_parquet sinkc_transform";
         Self(
             names
                 .iter()

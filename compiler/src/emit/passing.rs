@@ -24,7 +24,7 @@ pub fn passed(source: &[Field], stages: &[Stage]) -> Vec<bool> {
         };
         let (computed, output) = match step {
             Step::Kinds(_) => (Vec::new(), input.clone()),
-            Step::Where(condition) => (vec![condition], input.clone()),
+            Step::Where(condition, _) => (vec![condition], input.clone()),
             Step::Select(outputs) => (
                 Vec::from_iter(
                     outputs

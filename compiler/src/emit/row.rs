@@ -12,6 +12,8 @@ use super::types::rust_type;
 pub struct Row {
     pub name: Ident,
     pub fields: Vec<Field>,
+    /// What its struct's comment says.
+    about: &'static str,
     /// It is a transform's, so an error must bring its column's name.
     is_computed: bool,
     pub methods: Vec<TokenStream>,
@@ -24,6 +26,8 @@ pub struct Field {
     pub ty: Type,
     /// It stays in the source's format.
     pub is_passed: bool,
+    /// It is NOT NULL in a program's own rows.
+    pub is_required: bool,
 }
 
 impl Field {
@@ -64,35 +68,50 @@ impl Row {
             name: names.snake(column, "column"),
             ty: ty.clone(),
             is_passed: false,
+            is_required: false,
         };
         Self {
             name,
             fields: columns.map(field).collect(),
+            about: if is_computed {
+                " A row as a transform leaves it."
+            } else {
+                " One row. `None` is NULL."
+            },
             is_computed,
             methods: Vec::new(),
         }
     }
 
-    /// The same row with some columns left undecoded, and a way to make it of this one.
-    pub fn passing(&self, passed: &[bool]) -> Self {
+    /// The same row as it is read, and a way to make it of this one. `passed` says which columns stay undecoded.
+    pub fn input(&self, passed: &[bool]) -> Self {
         let fields = self.fields.iter().zip(passed);
-        let fields = Vec::from_iter(fields.map(|(field, &is_passed)| Field {
-            is_passed,
-            ..field.clone()
-        }));
-        let values = fields.iter().map(
-            |Field {
-                 name, is_passed, ..
-             }| {
-                let wrapped = is_passed.then(|| quote!(.map(sql::Passed::Value)));
-                quote!(#name: row.#name #wrapped)
+        let values = fields.clone().map(
+            |(
+                Field {
+                    name, is_required, ..
+                },
+                is_passed,
+            )| match (is_required, is_passed) {
+                (true, true) => quote!(#name: Some(sql::Passed::Value(row.#name))),
+                (true, false) => quote!(#name: Some(row.#name)),
+                (false, true) => quote!(#name: row.#name.map(sql::Passed::Value)),
+                (false, false) => quote!(#name: row.#name),
             },
         );
+        let fields = fields
+            .map(|(field, &is_passed)| Field {
+                is_passed,
+                is_required: false,
+                ..field.clone()
+            })
+            .collect();
         let ty = self.ty(true);
         Self {
             name: format_ident!("{}Input", self.name),
             methods: vec![quote!(fn of(row: &#ty) -> Self { Self { #(#values),* } })],
             fields,
+            about: " A row as the source gives it. A log may have only the key of an old row, so any column may be `None`.",
             is_computed: false,
         }
     }
@@ -172,26 +191,56 @@ impl Row {
         self.methods.push(method);
     }
 
-    pub fn definition(&self) -> [TokenStream; 2] {
-        let (ty, methods) = (self.ty(true), &self.methods);
-        let (names, types) = (
-            self.fields.iter().map(|field| &field.name),
-            self.fields.iter().map(Field::rust),
-        );
-        let lifetime = self.borrows().then(|| quote!(<'a>));
-        let about = if self.is_computed {
-            " A row as a transform leaves it."
-        } else {
-            " One row. `None` is NULL."
-        };
-        [
+    /// How `query_as` reads it. Bits and untyped values have no text that they could borrow from.
+    pub fn sqlx_reader(&self) -> Option<TokenStream> {
+        let (name, columns) = (&self.name, self.fields.iter().map(|field| &field.column));
+        let reads = self.fields.iter().map(|field| {
+            let (name, reader) = (&field.name, field.reader());
+            if field.is_required {
+                quote!(#name: cells.require(#reader)?)
+            } else {
+                quote!(#name: cells.read(#reader)?)
+            }
+        });
+        let (elided, named) = (self.ty(false), self.ty(true));
+        let has_text = |field: &Field| !matches!(field.ty, Type::Bits { .. } | Type::Any);
+        self.fields.iter().all(has_text).then(|| {
             quote! {
-                #[doc = #about]
-                #[derive(Debug, Clone, Copy, Default, PartialEq)]
-                pub struct #ty { #(pub #names: Option<#types>),* }
-            },
-            quote!(impl #lifetime #ty { #(#methods)* }),
-        ]
+                #[cfg(feature = "sqlx")]
+                impl sinkc_sqlx::FromCells for #elided {
+                    type Borrowed<'a> = #named;
+                    const COLUMNS: &'static [&'static str] = &[#(#columns),*];
+                    fn from_cells(row: Row<'_>) -> Result<Self::Borrowed<'_>, CellError> {
+                        use sinkc_runtime::value::text::decode;
+                        let mut cells = row.cells();
+                        Ok(#name { #(#reads),* })
+                    }
+                }
+            }
+        })
+    }
+
+    pub fn definition(&self) -> Vec<TokenStream> {
+        let (ty, about, methods) = (self.ty(true), self.about, &self.methods);
+        let fields = self.fields.iter().map(|field| {
+            let (name, rust) = (&field.name, field.rust());
+            if field.is_required {
+                quote!(pub #name: #rust)
+            } else {
+                quote!(pub #name: Option<#rust>)
+            }
+        });
+        // A default would let a program leave a key out.
+        let default =
+            (!self.fields.iter().any(|field| field.is_required)).then(|| quote!(Default,));
+        let lifetime = self.borrows().then(|| quote!(<'a>));
+        let mut parts = vec![quote! {
+            #[doc = #about]
+            #[derive(Debug, Clone, Copy, #default PartialEq)]
+            pub struct #ty { #(#fields),* }
+        }];
+        parts.extend((!methods.is_empty()).then(|| quote!(impl #lifetime #ty { #(#methods)* })));
+        parts
     }
 }
 

@@ -17,6 +17,9 @@ use super::types::rust_type;
 use crate::planner::{Flow, Stage};
 use crate::transform::{Output, Step};
 
+/// The connectors whose databases sqlx has too.
+pub const SQLX: [&str; 3] = ["mysql", "postgres", "sqlite"];
+
 struct Module {
     /// The source's first.
     rows: Vec<Row>,
@@ -55,16 +58,23 @@ pub fn module(
             .map(|column| (&column.name, &column.ty)),
         false,
     );
-    first.add_reader(source);
-    let is_alike = |at: usize| source.passes_to(formats[at], table, &table.targets[at]);
-    let passed = passed(&first.fields, &flow.stages);
-    let mut rows = vec![first];
-    let may_pass = (0..formats.len()).all(is_alike);
-    if may_pass && !flow.stages.is_empty() && passed.contains(&true) {
-        let mut input = rows[0].passing(&passed);
-        input.add_reader(source);
-        rows.push(input);
+    for (field, column) in first.fields.iter_mut().zip(&table.columns) {
+        field.is_required = column.not_null;
     }
+    let is_alike = |at: usize| source.passes_to(formats[at], table, &table.targets[at]);
+    let may_pass = (0..formats.len()).all(is_alike) && !flow.stages.is_empty();
+    let passed = Vec::from_iter(
+        passed(&first.fields, &flow.stages)
+            .into_iter()
+            .map(|own| own && may_pass),
+    );
+    let has_own_input =
+        passed.contains(&true) || first.fields.iter().any(|field| field.is_required);
+    let input = has_own_input.then(|| first.input(&passed));
+    let mut rows = Vec::from_iter([first].into_iter().chain(input));
+    rows.last_mut()
+        .into_iter()
+        .for_each(|row| row.add_reader(source));
     let mut module = Module {
         places: vec![(format_ident!("source"), rows.len() - 1)],
         rows,
@@ -132,13 +142,17 @@ pub fn module(
         /// Adds a chunk of the source's rows to the batch of each sink.
         pub fn transcode(chunk: &Batch, batches: &mut [Batch], #literals: &[String]) -> Result<(), RowError> { #transcode }
     });
+    let takes_sqlx = formats
+        .iter()
+        .any(|own| SQLX.iter().any(|name| own.module.ends_with(name)));
+    parts.extend(module.rows[0].sqlx_reader().filter(|_| takes_sqlx));
     Ok(parts)
 }
 
 impl Module {
     fn add(&mut self, Stage { parent, id, step }: &Stage) -> Result<()> {
         let (from, mut row) = self.places[parent.map_or(0, |stage| stage + 1)].clone();
-        let suffix = if let Step::Where(_) = step {
+        let suffix = if let Step::Where(..) = step {
             "_where"
         } else {
             ""
@@ -152,19 +166,21 @@ impl Module {
                     .map(|kind| format_ident!("{}", format!("{kind:?}")));
                 quote!(#from.only(&[#(Op::#kinds),*]))
             }
-            Step::Where(condition) => {
-                let (function, condition) = (
+            Step::Where(condition, sql) => {
+                let (function, body) = (
                     format_ident!("passes_{name}"),
-                    Writer(input).result(condition)?,
+                    Writer::on(input).block(condition)?,
                 );
                 let ([row, scope], ty) = (
-                    ["row", "scope"].map(|name| parameter(name, &condition)),
+                    ["row", "scope"].map(|name| parameter(name, &body)),
                     input.ty(false),
                 );
+                let comment = comment(&format!("WHERE {sql}"));
                 self.functions.push(quote! {
-                    fn #function(#row: &#ty, #scope: &sql::Scope<'_>) -> Result<bool, CellError> { sql::passes(|| #condition) }
+                    #[doc = #comment]
+                    fn #function(#row: &#ty, #scope: &sql::Scope<'_>) -> sql::Sql<bool> { #body }
                 });
-                quote!(#from.filter(|row| #function(row, scope))?)
+                quote!(#from.filter(|row| sql::passes(|| #function(row, scope)))?)
             }
             Step::Select(outputs) => {
                 let own = computed(format_ident!("{}Row", type_name(&name)), input, outputs)?;
@@ -179,6 +195,16 @@ impl Module {
         Ok(())
     }
 
+    /// A program's own row, as the source would have given it.
+    fn supplied(&self) -> TokenStream {
+        let input = &self.rows[self.places[0].1].name;
+        if self.places[0].1 == 0 {
+            quote!(self)
+        } else {
+            quote!(&#input::of(self))
+        }
+    }
+
     /// The bodies of `encode` and `transcode`, for a table without transforms.
     fn straight(&self, exits: &[Exit]) -> (TokenStream, TokenStream) {
         let (copied, converted): (Vec<_>, Vec<_>) = exits.iter().partition(|exit| exit.is_copy);
@@ -186,7 +212,7 @@ impl Module {
             .iter()
             .map(|Exit { batch, .. }| quote!(#batch.append(chunk);));
         let (row, converts) = (
-            &self.rows[0].name,
+            &self.rows[self.places[0].1].name,
             in_turn(
                 converted
                     .iter()
@@ -203,9 +229,13 @@ impl Module {
         let encode = in_turn(
             exits
                 .iter()
-                .map(|Exit { method, batch, .. }| quote!(self.#method(op, &mut #batch))),
+                .map(|Exit { method, batch, .. }| quote!(row.#method(op, &mut #batch))),
         );
-        (encode, quote!(#(#copies)* #conversion))
+        let supplied = self.supplied();
+        (
+            quote!(let row = #supplied; #encode),
+            quote!(#(#copies)* #conversion),
+        )
     }
 
     fn transformed(&mut self, exits: &[Exit], table: &TablePlan) -> (TokenStream, TokenStream) {
@@ -247,10 +277,7 @@ impl Module {
                 #writes
             }
         });
-        let supplied = match input {
-            0 => quote!(self),
-            _ => quote!(&#row::of(self)),
-        };
+        let supplied = self.supplied();
         (
             quote!(deliver(
                 sql::Change::of(op, #supplied),
@@ -270,35 +297,61 @@ fn computed(name: Ident, input: &Row, outputs: &[Output]) -> Result<Row> {
             .map(|output| (&output.name, &output.value.ty)),
         true,
     );
-    let (mut values, mut copies) = (TokenStream::new(), TokenStream::new());
+    let (mut values, mut copies, mut functions) =
+        (TokenStream::new(), TokenStream::new(), Vec::new());
     for (
         Output {
             name: column,
             value,
+            sql,
             ..
         },
         field,
     ) in outputs.iter().zip(&mut own.fields)
     {
-        let copied = value.as_column().and_then(|column| input.field(column));
-        field.is_passed = copied.is_some_and(|copied| copied.is_passed);
-        let (name, stored) = (&field.name, Writer(input).stored(column, value)?);
-        values.extend(quote!(#name: #stored,));
-        copies.extend(if value.as_column().is_some() {
-            quote!(#name: #stored,)
-        } else {
-            quote!(#name: None,)
-        });
+        let name = &field.name;
+        if let Some(copied) = value.as_column() {
+            let from = Writer::on(input).field(copied)?;
+            field.is_passed = input.field(copied).is_some_and(|own| own.is_passed);
+            values.extend(quote!(#name: #from,));
+            copies.extend(quote!(#name: #from,));
+            continue;
+        }
+        let (function, body) = (
+            format_ident!("compute_{name}"),
+            Writer::on(input).stored(value)?,
+        );
+        let comment = comment(
+            &sql.as_ref()
+                .map_or(column.clone(), |sql| format!("{sql} AS {column}")),
+        );
+        functions.push((function.clone(), comment, rust_type(&value.ty).tokens, body));
+        values.extend(quote!(#name: sql::column(#column, || Self::#function(row, scope))?,));
+        copies.extend(quote!(#name: None,));
     }
-    let [row, scope, embedded] = [("row", &values), ("scope", &values), ("row", &copies)]
+    let [row, scope, carried] = [("row", &values), ("scope", &values), ("row", &copies)]
         .map(|(name, code)| parameter(name, code));
     let (ty, lifetime) = (input.ty(own.borrows()), own.borrows().then(|| quote!('a)));
     own.methods.push(quote! {
         fn compute(#row: &#ty, #scope: &#lifetime sql::Scope<'_>) -> Result<Self, CellError> { Ok(Self { #values }) }
         /// For an old row of which the log has only the key.
-        fn carry(#embedded: &#ty) -> Self { Self { #copies } }
+        fn carry(#carried: &#ty) -> Self { Self { #copies } }
     });
+    for (function, comment, result, body) in functions {
+        let [row, scope] = ["row", "scope"].map(|name| parameter(name, &body));
+        own.methods.push(quote! {
+        #[doc = #comment]
+        #[inline]
+        fn #function(#row: &#ty, #scope: &#lifetime sql::Scope<'_>) -> sql::Sql<#result> { #body }
+    });
+    }
     Ok(own)
+}
+
+/// A user's text as one line of a doc comment. Rust refuses one with a mark of text direction.
+fn comment(text: &str) -> String {
+    let is_shown = |c: char| c.is_ascii_graphic() && c != '`' || c.is_alphanumeric();
+    format!(" `{}`", text.replace(|c| !is_shown(c), " "))
 }
 
 /// With an underscore if the code does not use it.

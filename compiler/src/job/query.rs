@@ -206,6 +206,29 @@ impl Query {
         self.source.span(own)
     }
 
+    /// The expression as SQL, with its variables as the job wrote them.
+    pub fn show(&self, expr: &Expr) -> String {
+        let (start, mut shown) = (sqlparser::ast::Spanned::span(expr).start, expr.to_string());
+        let start = if start.line == 0 {
+            0
+        } else {
+            self.source.offset(start)
+        };
+        for (range, piece) in self
+            .source
+            .variables
+            .iter()
+            .filter(|own| own.0.start >= start)
+        {
+            shown = shown.replacen(
+                &"_".repeat(range.len()),
+                &Text(vec![piece.clone()]).to_string(),
+                1,
+            );
+        }
+        shown
+    }
+
     /// The index among the job's literals of the string that starts there, if it is one.
     pub fn literal(&self, start: Location) -> Option<usize> {
         let offset = self.literals.first().map(|_| self.source.offset(start))?;

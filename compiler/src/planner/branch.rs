@@ -68,7 +68,7 @@ impl Branch {
                 self.kinds.retain(|kind| kinds.contains(kind));
                 self.skips_deletes |= !kinds.contains(&Op::Delete);
             }
-            Step::Where(condition) => {
+            Step::Where(condition, _) => {
                 self.condition = Some(self.lineage_of(condition, self.condition.as_ref()));
                 // An update may become either of these.
                 if self.kinds.contains(&Op::UpdateAfter) {

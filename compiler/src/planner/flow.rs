@@ -210,7 +210,7 @@ fn without_withheld(
 impl Step {
     fn expressions(&self) -> Vec<&Expr> {
         match self {
-            Self::Where(condition) => vec![condition],
+            Self::Where(condition, _) => vec![condition],
             Self::Kinds(_) => Vec::new(),
             Self::Select(outputs) => outputs.iter().map(|output| &output.value).collect(),
         }

@@ -139,7 +139,8 @@ pub fn call(name: &str, arguments: Vec<Expr>) -> Typed {
         }
         ("TO_CHAR", [value]) => return Ok(retyped(implicit(value.clone(), &TEXT)?, &TEXT)),
         ("TO_CHAR" | "FORMATDATETIME", [time, format])
-            if time.class() == Class::Time && pattern(format)?.is_some_and(Pattern::has_date) =>
+            if time.class() == Class::Time
+                && pattern(format)?.is_some_and(|own| own.has_date()) =>
         {
             return Err("a time has no date for the pattern to show".to_owned());
         }
@@ -290,7 +291,7 @@ fn clock(value: Expr) -> Typed {
     }
 }
 
-fn pattern(format: &Expr) -> Result<Option<Pattern<'_>>, String> {
+fn pattern(format: &Expr) -> Result<Option<Pattern>, String> {
     format
         .as_text()
         .map(Pattern::new)

@@ -16,7 +16,8 @@ use crate::job::Rule;
 use expr::{Class, Expr, Node, TEXT, type_name};
 
 pub enum Step {
-    Where(Expr),
+    /// A condition, and its SQL.
+    Where(Expr, String),
     Kinds(Vec<Op>),
     Select(Vec<Output>),
 }
@@ -25,6 +26,8 @@ pub struct Output {
     pub name: String,
     pub span: Span,
     pub value: Expr,
+    /// As the job wrote it, if it is SQL.
+    pub sql: Option<String>,
 }
 
 #[derive(Clone, Copy)]
@@ -101,6 +104,7 @@ impl Input<'_> {
                 name: column.name.clone(),
                 span,
                 value: self.column(at),
+                sql: None,
             })
             .collect()
     }
@@ -130,6 +134,7 @@ pub fn steps(
         name: name.value.clone(),
         span: name.span,
         value,
+        sql: None,
     };
     let mut find = |name| {
         input
@@ -198,6 +203,7 @@ pub fn steps(
                     name,
                     span: column.span,
                     value: Expr::call(function, arguments, TEXT),
+                    sql: None,
                 }],
                 span,
             )
@@ -228,11 +234,9 @@ pub fn steps(
             let condition = query
                 .condition
                 .as_ref()
-                .map(|condition| typer.condition(condition, 0));
+                .map(|own| Ok(Step::Where(typer.condition(own, 0)?, query.show(own))));
             steps.extend(
-                condition
-                    .and_then(|own| own.map_err(|mistake| mistakes.push(mistake)).ok())
-                    .map(Step::Where),
+                condition.and_then(|own| own.map_err(|mistake| mistakes.push(mistake)).ok()),
             );
             let outputs = query.items.iter().filter_map(|item| {
                 typer

@@ -61,6 +61,7 @@ impl Typer<'_> {
             name: alias.or(name).unwrap_or_else(|| expr.to_string()),
             span,
             value,
+            sql: Some(self.query.show(expr)),
         }])
     }
 

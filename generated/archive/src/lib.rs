@@ -3,10 +3,13 @@
 pub mod orders;
 
 pub use sinkc_runtime as runtime;
+#[cfg(feature = "sqlx")]
+pub use sinkc_sqlx as sqlx;
 
 pub static PROGRAM: runtime::Program = runtime::Program {
-    hash: "c2d8a56eeb59bc19",
+    hash: "d6b875c43107f753",
     plan: include_str!("plan.json"),
+    statements: include_str!("statements.sql"),
     settings: include_str!("settings.json"),
     connectors: &[&sinkc_postgres::Postgres],
     file_formats: &[],

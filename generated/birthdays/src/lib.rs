@@ -5,8 +5,9 @@ pub mod people;
 pub use sinkc_runtime as runtime;
 
 pub static PROGRAM: runtime::Program = runtime::Program {
-    hash: "2c35624b4ac61702",
+    hash: "267b07ffad0017af",
     plan: include_str!("plan.json"),
+    statements: include_str!("statements.sql"),
     settings: include_str!("settings.json"),
     connectors: &[],
     file_formats: &[&sinkc_file::File],

@@ -34,33 +34,9 @@ pub struct TransformRow<'a> {
 impl<'a> TransformRow<'a> {
     fn compute(row: &People<'a>, scope: &'a sql::Scope<'_>) -> Result<Self, CellError> {
         Ok(Self {
-            name: sql::column(
-                "name",
-                || sql::text::upper(scope, sql::given(row.name)?),
-            )?,
-            centenary: sql::column(
-                "centenary",
-                || sql::cast::narrow(
-                    sql::cast::within(
-                        sql::number::Number::add(
-                            sql::time::extract(
-                                sql::cast::at_midnight(sql::given(row.born)?)?,
-                                sql::time::Unit::Year,
-                            )?,
-                            100_i64,
-                        )?,
-                        32_i64,
-                    )?,
-                ),
-            )?,
-            birthday: sql::column(
-                "birthday",
-                || sql::time::format(
-                    scope,
-                    sql::cast::at_midnight(sql::given(row.born)?)?,
-                    "d MMMM",
-                ),
-            )?,
+            name: sql::column("name", || Self::compute_name(row, scope))?,
+            centenary: sql::column("centenary", || Self::compute_centenary(row, scope))?,
+            birthday: sql::column("birthday", || Self::compute_birthday(row, scope))?,
         })
     }
     /// For an old row of which the log has only the key.
@@ -70,6 +46,32 @@ impl<'a> TransformRow<'a> {
             centenary: None,
             birthday: None,
         }
+    }
+    /// `upper(name) AS name`
+    #[inline]
+    fn compute_name(row: &People<'a>, scope: &'a sql::Scope<'_>) -> sql::Sql<&'a str> {
+        let name = sql::given(row.name)?;
+        sql::text::upper(scope, name)
+    }
+    /// `year(born) + 100 AS centenary`
+    #[inline]
+    fn compute_centenary(row: &People<'a>, _scope: &'a sql::Scope<'_>) -> sql::Sql<i32> {
+        let born = sql::given(row.born)?;
+        let at_midnight = sql::cast::at_midnight(born)?;
+        let extract = sql::time::extract(at_midnight, sql::time::Unit::Year)?;
+        let add = sql::number::Number::add(extract, 100_i64)?;
+        let within = sql::cast::within(add, 32_i64)?;
+        sql::cast::narrow(within)
+    }
+    /// `formatdatetime(born, 'd MMMM') AS birthday`
+    #[inline]
+    fn compute_birthday(
+        row: &People<'a>,
+        scope: &'a sql::Scope<'_>,
+    ) -> sql::Sql<&'a str> {
+        let born = sql::given(row.born)?;
+        let at_midnight = sql::cast::at_midnight(born)?;
+        sql::time::format(scope, at_midnight, "d MMMM")
     }
     fn blame(error: CellError) -> CellError {
         error.among(&["name", "centenary", "birthday"])
@@ -85,14 +87,11 @@ impl<'a> TransformRow<'a> {
     }
 }
 
-fn passes_transform_where(
-    row: &People<'_>,
-    scope: &sql::Scope<'_>,
-) -> Result<bool, CellError> {
-    sql::passes(|| sql::logic::at_least(
-        sql::given(row.born)?,
-        sql::cast::parse(scope.literal(0), sql::cast::decode::date)?,
-    ))
+/// `WHERE born >= '${since:1900-01-01}'`
+fn passes_transform_where(row: &People<'_>, scope: &sql::Scope<'_>) -> sql::Sql<bool> {
+    let born = sql::given(row.born)?;
+    let parse = sql::cast::parse(scope.literal(0), sql::cast::decode::date)?;
+    sql::logic::at_least(born, parse)
 }
 
 /// Takes a change through the transforms, and adds what is left of it to each batch.
@@ -101,7 +100,8 @@ fn deliver(
     batches: &mut [Batch],
     scope: &sql::Scope<'_>,
 ) -> Result<(), CellError> {
-    let transform_where = source.filter(|row| passes_transform_where(row, scope))?;
+    let transform_where = source
+        .filter(|row| sql::passes(|| passes_transform_where(row, scope)))?;
     let transform = transform_where
         .map(scope, |row| TransformRow::compute(row, scope), TransformRow::carry)?;
     transform.write(&mut batches[0], TransformRow::write_sink)

@@ -4,10 +4,13 @@ pub mod part;
 pub mod scan;
 
 pub use sinkc_runtime as runtime;
+#[cfg(feature = "sqlx")]
+pub use sinkc_sqlx as sqlx;
 
 pub static PROGRAM: runtime::Program = runtime::Program {
-    hash: "4573dd2fab3d97d6",
+    hash: "3d82694a91492317",
     plan: include_str!("plan.json"),
+    statements: include_str!("statements.sql"),
     settings: include_str!("settings.json"),
     connectors: &[&sinkc_mysql::Mysql, &sinkc_postgres::Postgres],
     file_formats: &[],

@@ -3,14 +3,29 @@
 use sinkc_runtime::rows::{Batch, CellError, Op, Record, Row, RowError};
 
 /// One row. `None` is NULL.
-#[derive(Debug, Clone, Copy, Default, PartialEq)]
+#[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Part<'a> {
+    pub id: i32,
+    pub title: &'a str,
+    pub in_stock: i32,
+}
+
+/// A row as the source gives it. A log may have only the key of an old row, so any column may be `None`.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub struct PartInput<'a> {
     pub id: Option<i32>,
     pub title: Option<&'a str>,
     pub in_stock: Option<i32>,
 }
 
-impl<'a> Part<'a> {
+impl<'a> PartInput<'a> {
+    fn of(row: &Part<'a>) -> Self {
+        Self {
+            id: Some(row.id),
+            title: Some(row.title),
+            in_stock: Some(row.in_stock),
+        }
+    }
     /// Decodes a row of the source.
     pub fn read(row: Row<'a>) -> Result<Self, CellError> {
         use sinkc_mysql::decode;
@@ -40,7 +55,8 @@ impl Record for Part<'_> {
         batches: &mut [Batch],
         _: &[String],
     ) -> Result<(), CellError> {
-        self.write_sink(op, &mut batches[0])
+        let row = &PartInput::of(self);
+        row.write_sink(op, &mut batches[0])
     }
 }
 
@@ -52,7 +68,22 @@ pub fn transcode(
 ) -> Result<(), RowError> {
     chunk
         .try_for_each(|row| {
-            let values = Part::read(row)?;
+            let values = PartInput::read(row)?;
             values.write_sink(row.op, &mut batches[0])
         })
+}
+
+#[cfg(feature = "sqlx")]
+impl sinkc_sqlx::FromCells for Part<'_> {
+    type Borrowed<'a> = Part<'a>;
+    const COLUMNS: &'static [&'static str] = &["id", "title", "in_stock"];
+    fn from_cells(row: Row<'_>) -> Result<Self::Borrowed<'_>, CellError> {
+        use sinkc_runtime::value::text::decode;
+        let mut cells = row.cells();
+        Ok(Part {
+            id: cells.require(decode::i32)?,
+            title: cells.require(decode::text)?,
+            in_stock: cells.require(decode::i32)?,
+        })
+    }
 }

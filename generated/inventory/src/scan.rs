@@ -38,7 +38,8 @@ impl Record for Scan {
         batches: &mut [Batch],
         _: &[String],
     ) -> Result<(), CellError> {
-        self.write_sink(op, &mut batches[0])
+        let row = self;
+        row.write_sink(op, &mut batches[0])
     }
 }
 
@@ -53,4 +54,18 @@ pub fn transcode(
             let values = Scan::read(row)?;
             values.write_sink(row.op, &mut batches[0])
         })
+}
+
+#[cfg(feature = "sqlx")]
+impl sinkc_sqlx::FromCells for Scan {
+    type Borrowed<'a> = Scan;
+    const COLUMNS: &'static [&'static str] = &["part_id", "seen_at"];
+    fn from_cells(row: Row<'_>) -> Result<Self::Borrowed<'_>, CellError> {
+        use sinkc_runtime::value::text::decode;
+        let mut cells = row.cells();
+        Ok(Scan {
+            part_id: cells.read(decode::i32)?,
+            seen_at: cells.read(decode::timestamp)?,
+        })
+    }
 }

@@ -3,10 +3,13 @@
 pub mod orders;
 
 pub use sinkc_runtime as runtime;
+#[cfg(feature = "sqlx")]
+pub use sinkc_sqlx as sqlx;
 
 pub static PROGRAM: runtime::Program = runtime::Program {
-    hash: "9c58aca8966441b9",
+    hash: "44a426f4a3a607a9",
     plan: include_str!("plan.json"),
+    statements: include_str!("statements.sql"),
     settings: include_str!("settings.json"),
     connectors: &[&sinkc_mysql::Mysql, &sinkc_postgres::Postgres],
     file_formats: &[],

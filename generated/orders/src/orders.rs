@@ -4,8 +4,20 @@ use sinkc_runtime::rows::{Batch, CellError, Op, Record, Row, RowError};
 use sinkc_runtime::value::{Array, Decimal, Timestamp, Uuid};
 
 /// One row. `None` is NULL.
-#[derive(Debug, Clone, Copy, Default, PartialEq)]
+#[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Orders<'a> {
+    pub id: i64,
+    pub reference: Uuid,
+    pub placed_at: Timestamp,
+    pub total: Decimal<'a>,
+    pub is_paid: bool,
+    pub tags: Option<Array<'a>>,
+    pub address: Option<&'a str>,
+}
+
+/// A row as the source gives it. A log may have only the key of an old row, so any column may be `None`.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub struct OrdersInput<'a> {
     pub id: Option<i64>,
     pub reference: Option<Uuid>,
     pub placed_at: Option<Timestamp>,
@@ -15,7 +27,18 @@ pub struct Orders<'a> {
     pub address: Option<&'a str>,
 }
 
-impl<'a> Orders<'a> {
+impl<'a> OrdersInput<'a> {
+    fn of(row: &Orders<'a>) -> Self {
+        Self {
+            id: Some(row.id),
+            reference: Some(row.reference),
+            placed_at: Some(row.placed_at),
+            total: Some(row.total),
+            is_paid: Some(row.is_paid),
+            tags: row.tags,
+            address: row.address,
+        }
+    }
     /// Decodes a row of the source.
     pub fn read(row: Row<'a>) -> Result<Self, CellError> {
         use sinkc_postgres::decode;
@@ -53,7 +76,8 @@ impl Record for Orders<'_> {
         batches: &mut [Batch],
         _: &[String],
     ) -> Result<(), CellError> {
-        self.write_sink(op, &mut batches[0])
+        let row = &OrdersInput::of(self);
+        row.write_sink(op, &mut batches[0])
     }
 }
 
@@ -65,7 +89,34 @@ pub fn transcode(
 ) -> Result<(), RowError> {
     chunk
         .try_for_each(|row| {
-            let values = Orders::read(row)?;
+            let values = OrdersInput::read(row)?;
             values.write_sink(row.op, &mut batches[0])
         })
+}
+
+#[cfg(feature = "sqlx")]
+impl sinkc_sqlx::FromCells for Orders<'_> {
+    type Borrowed<'a> = Orders<'a>;
+    const COLUMNS: &'static [&'static str] = &[
+        "id",
+        "reference",
+        "placed_at",
+        "total",
+        "is_paid",
+        "tags",
+        "address",
+    ];
+    fn from_cells(row: Row<'_>) -> Result<Self::Borrowed<'_>, CellError> {
+        use sinkc_runtime::value::text::decode;
+        let mut cells = row.cells();
+        Ok(Orders {
+            id: cells.require(decode::i64)?,
+            reference: cells.require(decode::uuid)?,
+            placed_at: cells.require(decode::instant)?,
+            total: cells.require(decode::decimal)?,
+            is_paid: cells.require(decode::bool)?,
+            tags: cells.read(decode::text_array)?,
+            address: cells.read(decode::jsonb)?,
+        })
+    }
 }

@@ -3,10 +3,13 @@
 pub mod people;
 
 pub use sinkc_runtime as runtime;
+#[cfg(feature = "sqlx")]
+pub use sinkc_sqlx as sqlx;
 
 pub static PROGRAM: runtime::Program = runtime::Program {
-    hash: "1687766561a3be20",
+    hash: "c141c7bcd0eaf58d",
     plan: include_str!("plan.json"),
+    statements: include_str!("statements.sql"),
     settings: include_str!("settings.json"),
     connectors: &[&sinkc_sqlite::Sqlite],
     file_formats: &[&sinkc_file::File],

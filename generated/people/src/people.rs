@@ -4,14 +4,29 @@ use sinkc_runtime::rows::{Batch, CellError, Op, Record, Row, RowError};
 use sinkc_runtime::value::Date;
 
 /// One row. `None` is NULL.
-#[derive(Debug, Clone, Copy, Default, PartialEq)]
+#[derive(Debug, Clone, Copy, PartialEq)]
 pub struct People<'a> {
+    pub id: i32,
+    pub name: &'a str,
+    pub born: Option<Date>,
+}
+
+/// A row as the source gives it. A log may have only the key of an old row, so any column may be `None`.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub struct PeopleInput<'a> {
     pub id: Option<i32>,
     pub name: Option<&'a str>,
     pub born: Option<Date>,
 }
 
-impl<'a> People<'a> {
+impl<'a> PeopleInput<'a> {
+    fn of(row: &People<'a>) -> Self {
+        Self {
+            id: Some(row.id),
+            name: Some(row.name),
+            born: row.born,
+        }
+    }
     /// Decodes a row of the source.
     pub fn read(row: Row<'a>) -> Result<Self, CellError> {
         use sinkc_runtime::value::text::decode;
@@ -41,7 +56,8 @@ impl Record for People<'_> {
         batches: &mut [Batch],
         _: &[String],
     ) -> Result<(), CellError> {
-        self.write_sink(op, &mut batches[0])
+        let row = &PeopleInput::of(self);
+        row.write_sink(op, &mut batches[0])
     }
 }
 
@@ -53,7 +69,22 @@ pub fn transcode(
 ) -> Result<(), RowError> {
     chunk
         .try_for_each(|row| {
-            let values = People::read(row)?;
+            let values = PeopleInput::read(row)?;
             values.write_sink(row.op, &mut batches[0])
         })
+}
+
+#[cfg(feature = "sqlx")]
+impl sinkc_sqlx::FromCells for People<'_> {
+    type Borrowed<'a> = People<'a>;
+    const COLUMNS: &'static [&'static str] = &["id", "name", "born"];
+    fn from_cells(row: Row<'_>) -> Result<Self::Borrowed<'_>, CellError> {
+        use sinkc_runtime::value::text::decode;
+        let mut cells = row.cells();
+        Ok(People {
+            id: cells.require(decode::i32)?,
+            name: cells.require(decode::text)?,
+            born: cells.read(decode::date)?,
+        })
+    }
 }

@@ -4,14 +4,29 @@ use sinkc_runtime::rows::{Batch, CellError, Op, Record, Row, RowError};
 use sinkc_runtime::value::Timestamp;
 
 /// One row. `None` is NULL.
-#[derive(Debug, Clone, Copy, Default, PartialEq)]
+#[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Customer<'a> {
+    pub id: i32,
+    pub name: &'a str,
+    pub joined: Option<Timestamp>,
+}
+
+/// A row as the source gives it. A log may have only the key of an old row, so any column may be `None`.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub struct CustomerInput<'a> {
     pub id: Option<i32>,
     pub name: Option<&'a str>,
     pub joined: Option<Timestamp>,
 }
 
-impl<'a> Customer<'a> {
+impl<'a> CustomerInput<'a> {
+    fn of(row: &Customer<'a>) -> Self {
+        Self {
+            id: Some(row.id),
+            name: Some(row.name),
+            joined: row.joined,
+        }
+    }
     /// Decodes a row of the source.
     pub fn read(row: Row<'a>) -> Result<Self, CellError> {
         use sinkc_jdbc::decode;
@@ -41,7 +56,8 @@ impl Record for Customer<'_> {
         batches: &mut [Batch],
         _: &[String],
     ) -> Result<(), CellError> {
-        self.write_sink(op, &mut batches[0])
+        let row = &CustomerInput::of(self);
+        row.write_sink(op, &mut batches[0])
     }
 }
 
@@ -53,7 +69,22 @@ pub fn transcode(
 ) -> Result<(), RowError> {
     chunk
         .try_for_each(|row| {
-            let values = Customer::read(row)?;
+            let values = CustomerInput::read(row)?;
             values.write_sink(row.op, &mut batches[0])
         })
+}
+
+#[cfg(feature = "sqlx")]
+impl sinkc_sqlx::FromCells for Customer<'_> {
+    type Borrowed<'a> = Customer<'a>;
+    const COLUMNS: &'static [&'static str] = &["ID", "NAME", "JOINED"];
+    fn from_cells(row: Row<'_>) -> Result<Self::Borrowed<'_>, CellError> {
+        use sinkc_runtime::value::text::decode;
+        let mut cells = row.cells();
+        Ok(Customer {
+            id: cells.require(decode::i32)?,
+            name: cells.require(decode::text)?,
+            joined: cells.read(decode::timestamp)?,
+        })
+    }
 }

@@ -4,14 +4,29 @@ use sinkc_runtime::rows::{Batch, CellError, Op, Record, Row, RowError};
 use sinkc_runtime::value::Decimal;
 
 /// One row. `None` is NULL.
-#[derive(Debug, Clone, Copy, Default, PartialEq)]
+#[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Invoice<'a> {
+    pub id: i64,
+    pub customer: Option<i32>,
+    pub total: Option<Decimal<'a>>,
+}
+
+/// A row as the source gives it. A log may have only the key of an old row, so any column may be `None`.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub struct InvoiceInput<'a> {
     pub id: Option<i64>,
     pub customer: Option<i32>,
     pub total: Option<Decimal<'a>>,
 }
 
-impl<'a> Invoice<'a> {
+impl<'a> InvoiceInput<'a> {
+    fn of(row: &Invoice<'a>) -> Self {
+        Self {
+            id: Some(row.id),
+            customer: row.customer,
+            total: row.total,
+        }
+    }
     /// Decodes a row of the source.
     pub fn read(row: Row<'a>) -> Result<Self, CellError> {
         use sinkc_jdbc::decode;
@@ -41,7 +56,8 @@ impl Record for Invoice<'_> {
         batches: &mut [Batch],
         _: &[String],
     ) -> Result<(), CellError> {
-        self.write_sink(op, &mut batches[0])
+        let row = &InvoiceInput::of(self);
+        row.write_sink(op, &mut batches[0])
     }
 }
 
@@ -53,7 +69,22 @@ pub fn transcode(
 ) -> Result<(), RowError> {
     chunk
         .try_for_each(|row| {
-            let values = Invoice::read(row)?;
+            let values = InvoiceInput::read(row)?;
             values.write_sink(row.op, &mut batches[0])
         })
+}
+
+#[cfg(feature = "sqlx")]
+impl sinkc_sqlx::FromCells for Invoice<'_> {
+    type Borrowed<'a> = Invoice<'a>;
+    const COLUMNS: &'static [&'static str] = &["ID", "CUSTOMER", "TOTAL"];
+    fn from_cells(row: Row<'_>) -> Result<Self::Borrowed<'_>, CellError> {
+        use sinkc_runtime::value::text::decode;
+        let mut cells = row.cells();
+        Ok(Invoice {
+            id: cells.require(decode::i64)?,
+            customer: cells.read(decode::i32)?,
+            total: cells.read(decode::decimal)?,
+        })
+    }
 }

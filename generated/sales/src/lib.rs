@@ -4,10 +4,13 @@ pub mod customer;
 pub mod invoice;
 
 pub use sinkc_runtime as runtime;
+#[cfg(feature = "sqlx")]
+pub use sinkc_sqlx as sqlx;
 
 pub static PROGRAM: runtime::Program = runtime::Program {
-    hash: "085b0425e53404f5",
+    hash: "d660e77cc0c78900",
     plan: include_str!("plan.json"),
+    statements: include_str!("statements.sql"),
     settings: include_str!("settings.json"),
     connectors: &[&sinkc_jdbc::Jdbc, &sinkc_mysql::Mysql],
     file_formats: &[],

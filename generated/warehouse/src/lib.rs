@@ -4,10 +4,13 @@ pub mod movement;
 pub mod product;
 
 pub use sinkc_runtime as runtime;
+#[cfg(feature = "sqlx")]
+pub use sinkc_sqlx as sqlx;
 
 pub static PROGRAM: runtime::Program = runtime::Program {
-    hash: "b60bceae85c615b6",
+    hash: "5ae9d251f134f1b4",
     plan: include_str!("plan.json"),
+    statements: include_str!("statements.sql"),
     settings: include_str!("settings.json"),
     connectors: &[&sinkc_mysql::Mysql, &sinkc_postgres::Postgres],
     file_formats: &[],

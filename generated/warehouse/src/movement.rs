@@ -4,14 +4,29 @@ use sinkc_runtime::rows::{Batch, CellError, Op, Record, Row, RowError};
 use sinkc_runtime::value::Timestamp;
 
 /// One row. `None` is NULL.
-#[derive(Debug, Clone, Copy, Default, PartialEq)]
+#[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Movement {
+    pub product_id: i64,
+    pub moved_at: Timestamp,
+    pub quantity: i16,
+}
+
+/// A row as the source gives it. A log may have only the key of an old row, so any column may be `None`.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub struct MovementInput {
     pub product_id: Option<i64>,
     pub moved_at: Option<Timestamp>,
     pub quantity: Option<i16>,
 }
 
-impl Movement {
+impl MovementInput {
+    fn of(row: &Movement) -> Self {
+        Self {
+            product_id: Some(row.product_id),
+            moved_at: Some(row.moved_at),
+            quantity: Some(row.quantity),
+        }
+    }
     /// Decodes a row of the source.
     pub fn read(row: Row<'_>) -> Result<Self, CellError> {
         use sinkc_mysql::decode;
@@ -41,7 +56,8 @@ impl Record for Movement {
         batches: &mut [Batch],
         _: &[String],
     ) -> Result<(), CellError> {
-        self.write_sink(op, &mut batches[0])
+        let row = &MovementInput::of(self);
+        row.write_sink(op, &mut batches[0])
     }
 }
 
@@ -53,7 +69,22 @@ pub fn transcode(
 ) -> Result<(), RowError> {
     chunk
         .try_for_each(|row| {
-            let values = Movement::read(row)?;
+            let values = MovementInput::read(row)?;
             values.write_sink(row.op, &mut batches[0])
         })
+}
+
+#[cfg(feature = "sqlx")]
+impl sinkc_sqlx::FromCells for Movement {
+    type Borrowed<'a> = Movement;
+    const COLUMNS: &'static [&'static str] = &["product_id", "moved_at", "quantity"];
+    fn from_cells(row: Row<'_>) -> Result<Self::Borrowed<'_>, CellError> {
+        use sinkc_runtime::value::text::decode;
+        let mut cells = row.cells();
+        Ok(Movement {
+            product_id: cells.require(decode::i64)?,
+            moved_at: cells.require(decode::timestamp)?,
+            quantity: cells.require(decode::i16)?,
+        })
+    }
 }

@@ -3,15 +3,32 @@
 use sinkc_runtime::rows::{Batch, CellError, Op, Record, Row, RowError};
 
 /// One row. `None` is NULL.
-#[derive(Debug, Clone, Copy, Default, PartialEq)]
+#[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Product<'a> {
+    pub id: i64,
+    pub name: &'a str,
+    pub size: Option<&'a str>,
+    pub is_listed: bool,
+}
+
+/// A row as the source gives it. A log may have only the key of an old row, so any column may be `None`.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub struct ProductInput<'a> {
     pub id: Option<i64>,
     pub name: Option<&'a str>,
     pub size: Option<&'a str>,
     pub is_listed: Option<bool>,
 }
 
-impl<'a> Product<'a> {
+impl<'a> ProductInput<'a> {
+    fn of(row: &Product<'a>) -> Self {
+        Self {
+            id: Some(row.id),
+            name: Some(row.name),
+            size: row.size,
+            is_listed: Some(row.is_listed),
+        }
+    }
     /// Decodes a row of the source.
     pub fn read(row: Row<'a>) -> Result<Self, CellError> {
         use sinkc_mysql::decode;
@@ -43,7 +60,8 @@ impl Record for Product<'_> {
         batches: &mut [Batch],
         _: &[String],
     ) -> Result<(), CellError> {
-        self.write_sink(op, &mut batches[0])
+        let row = &ProductInput::of(self);
+        row.write_sink(op, &mut batches[0])
     }
 }
 
@@ -55,7 +73,23 @@ pub fn transcode(
 ) -> Result<(), RowError> {
     chunk
         .try_for_each(|row| {
-            let values = Product::read(row)?;
+            let values = ProductInput::read(row)?;
             values.write_sink(row.op, &mut batches[0])
         })
+}
+
+#[cfg(feature = "sqlx")]
+impl sinkc_sqlx::FromCells for Product<'_> {
+    type Borrowed<'a> = Product<'a>;
+    const COLUMNS: &'static [&'static str] = &["id", "name", "size", "is_listed"];
+    fn from_cells(row: Row<'_>) -> Result<Self::Borrowed<'_>, CellError> {
+        use sinkc_runtime::value::text::decode;
+        let mut cells = row.cells();
+        Ok(Product {
+            id: cells.require(decode::i64)?,
+            name: cells.require(decode::text)?,
+            size: cells.read(decode::text)?,
+            is_listed: cells.require(decode::bool)?,
+        })
+    }
 }

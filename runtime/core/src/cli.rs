@@ -87,6 +87,9 @@ fn run(program: &'static Program) -> Result<String> {
             name.unwrap_or("job".to_owned()),
             program.hash,
             env!("CARGO_PKG_VERSION")
+                .split('+')
+                .next()
+                .unwrap_or_default()
         ));
     }
     let runtime = tokio::runtime::Runtime::new().map_err(Error::failed)?;

@@ -71,6 +71,13 @@ impl Loader {
     /// exactly-once job can restart, `supply` is called again, to go on from [`Rows::position`].
     pub async fn run(self, supply: impl AsyncFnMut(&mut Rows<'_>) -> Result<()>) -> Result<Counts> {
         show_log();
+        let (runner, names) = self.runner(|name| !name.starts_with("source"))?;
+        runner.supply(&names, supply, pending()).await
+    }
+
+    /// The job, and the name of each of its tables. The settings that it `needs` must have their variables.
+    #[doc(hidden)]
+    pub fn runner(self, needs: fn(&str) -> bool) -> Result<(Runner, Vec<TableName>)> {
         let (plan, mut settings) = (self.program.read_plan()?, self.program.read_settings()?);
         let choice = RunChoice::new(self.flags, &settings, &self.variables)?;
         let overrides = self.overrides.iter().map(String::as_str);
@@ -80,7 +87,7 @@ impl Loader {
             overrides,
             &self.variables,
         )?;
-        let values = Values::resolve_without_sources(&settings, &self.variables)?;
+        let values = Values::resolve_some(&settings, &self.variables, needs)?;
         let name = |table: &TablePlan| match (&table.origin, &plan.sources[table.source].database) {
             (Origin::Selection { scope, matched }, Some(database)) => {
                 let named =
@@ -98,13 +105,14 @@ impl Loader {
         };
         let names = plan.tables.iter().map(name).collect::<Result<Vec<_>>>()?;
         let job = self.program.job(plan, values)?;
-        Runner {
-            program: self.program,
-            job,
-            choice,
-        }
-        .supply(&names, supply, pending())
-        .await
+        Ok((
+            Runner {
+                program: self.program,
+                job,
+                choice,
+            },
+            names,
+        ))
     }
 }
 
@@ -116,19 +124,8 @@ impl Runner {
         mut supply: impl AsyncFnMut(&mut Rows<'_>) -> Result<()>,
         stop: impl Future<Output = ()>,
     ) -> Result<Counts> {
-        let plan = &mut self.job.plan;
-        (plan.streams, self.job.is_unbounded) = (false, false);
-        for source in &mut plan.sources {
-            (source.database, source.capture) = (None, None);
-        }
-        for (table, name) in plan.tables.iter_mut().zip(names) {
-            table.origin = Origin::Supplied { name: name.clone() };
-            // What the sources promised about keys no longer holds.
-            table
-                .targets
-                .iter_mut()
-                .for_each(|target| target.key_is_unique = false);
-        }
+        self.job.plan.replace_sources(names);
+        self.job.is_unbounded = false;
         let work = async |attempt: &mut Attempt<'_>| {
             let tables = self.open(attempt).await?.tables();
             let drive = async |pipeline: &mut Pipeline<'_>| {

@@ -21,8 +21,9 @@ use crate::identity::RunChoice;
 pub struct Program {
     /// Of the rest of its crate.
     pub hash: &'static str,
-    /// A [`Plan`] as JSON.
+    /// These two are a [`Plan`].
     pub plan: &'static str,
+    pub statements: &'static str,
     /// The job's own [`Settings`] as JSON, without secrets.
     pub settings: &'static str,
     pub connectors: &'static [&'static dyn Connector],
@@ -55,11 +56,11 @@ pub trait ChangeCapture: Sync {
 
 impl Program {
     pub fn read_plan(&self) -> Result<Plan> {
-        from_json(self.plan)
+        Plan::from_files(self.plan, self.statements).map_err(damaged)
     }
 
     pub fn read_settings(&self) -> Result<Settings> {
-        from_json(self.settings)
+        serde_json::from_str(self.settings).map_err(damaged)
     }
 
     pub fn driver(&self, database: &Database) -> Result<Driver> {
@@ -174,6 +175,6 @@ fn not_linked(name: &str) -> Error {
     Error::failed(format!("{name} is not linked"))
 }
 
-fn from_json<T: serde::de::DeserializeOwned>(json: &str) -> Result<T> {
-    serde_json::from_str(json).map_err(|error| Error::failed(error).within("damaged job data"))
+fn damaged(error: serde_json::Error) -> Error {
+    Error::failed(error).within("damaged job data")
 }

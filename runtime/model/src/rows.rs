@@ -329,6 +329,16 @@ impl<'a> Cells<'a> {
         cell.and_then(|cell| cell.map(read).transpose())
             .map_err(|reason| CellError::at(column, reason))
     }
+
+    /// The same for a column that is NOT NULL.
+    pub fn require<T>(
+        &mut self,
+        read: impl Fn(&'a [u8]) -> Result<T, Unfit>,
+    ) -> Result<T, CellError> {
+        let column = self.column;
+        self.read(read)?
+            .ok_or_else(|| CellError::at(column, Unfit::new("it is NULL")))
+    }
 }
 
 impl<'a> Iterator for Cells<'a> {

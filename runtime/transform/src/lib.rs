@@ -8,6 +8,7 @@ pub mod logic;
 pub mod matching;
 pub mod number;
 mod passed;
+mod patterns;
 mod scope;
 pub mod text;
 pub mod time;

@@ -1,15 +1,12 @@
 //! LIKE, and regular expressions with Java's way of naming groups in a replacement.
 
-use std::cell::RefCell;
 use std::rc::Rc;
 
 use regex_lite::{Captures, Regex, RegexBuilder};
 use sinkc_model::value::Unfit;
 
+use crate::patterns::{Cache, cached};
 use crate::{Halt, Scope, Sql, given, text, unfit};
-
-/// More than this are patterns that come from a column.
-const MOST_CACHED: usize = 64;
 
 /// `escape` is one character, or none.
 pub fn like(text: &str, pattern: &str, escape: &str) -> Sql<bool> {
@@ -62,25 +59,14 @@ pub fn compile(pattern: &str, flags: &str) -> Result<Regex, Unfit> {
     builder.build().map_err(invalid)
 }
 
-fn cached(pattern: &str, flags: Option<&str>) -> Sql<Rc<Regex>> {
-    thread_local!(static CACHE: RefCell<Vec<(String, Rc<Regex>)>> = RefCell::default());
+fn regex(pattern: &str, flags: Option<&str>) -> Result<Rc<Regex>, Unfit> {
+    thread_local!(static CACHE: Cache<Regex> = Cache::default());
     let flags = flags.unwrap_or_default();
-    CACHE.with_borrow_mut(|cache| {
-        if let Some((_, regex)) = cache
-            .iter()
-            .find(|(own, regex)| regex.as_str() == pattern && own == flags)
-        {
-            return Ok(Rc::clone(regex));
-        }
-        let regex = Rc::new(compile(pattern, flags)?);
-        cache.truncate(MOST_CACHED - 1);
-        cache.push((flags.to_owned(), Rc::clone(&regex)));
-        Ok(regex)
-    })
+    cached(&CACHE, [pattern, flags], || compile(pattern, flags))
 }
 
 pub fn finds(text: &str, pattern: &str, flags: Option<&str>) -> Sql<bool> {
-    Ok(cached(pattern, flags)?.is_match(text))
+    Ok(regex(pattern, flags)?.is_match(text))
 }
 
 pub fn found<'a>(
@@ -92,7 +78,7 @@ pub fn found<'a>(
     group: i64,
 ) -> Sql<&'a str> {
     let (regex, rest) = (
-        cached(pattern, flags)?,
+        regex(pattern, flags)?,
         text::split(text, start.saturating_sub(1)).1,
     );
     let found = given(
@@ -118,7 +104,7 @@ pub fn replace_all<'a>(
     replace(
         scope,
         text,
-        &*cached(pattern, flags)?,
+        &*regex(pattern, flags)?,
         replacement,
         usize::MAX,
     )
@@ -130,7 +116,7 @@ pub fn replace_first<'a>(
     pattern: &str,
     replacement: &str,
 ) -> Sql<&'a str> {
-    replace(scope, text, &*cached(pattern, None)?, replacement, 1)
+    replace(scope, text, &*regex(pattern, None)?, replacement, 1)
 }
 
 fn replace<'a>(
@@ -199,7 +185,7 @@ fn expand(
 
 /// One of at most `count` parts, of which the last takes the remainder.
 pub fn part<'a>(text: &'a str, separator: &str, index: i64, count: i64) -> Sql<&'a str> {
-    let regex = cached(separator, None)?;
+    let regex = regex(separator, None)?;
     let found = regex
         .splitn(text, count.try_into().map_err(unfit)?)
         .nth(index as usize);

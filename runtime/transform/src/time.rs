@@ -1,8 +1,10 @@
 //! Functions on dates and times. An instant has the fields that it has in UTC.
 
+use crate::patterns::{Cache, cached};
 use sinkc_model::value::{
     Date, MONTHS, NANOS_PER_DAY, NANOS_PER_SECOND, Pattern, Time, Timestamp, Unfit, WEEKDAYS,
 };
+use std::rc::Rc;
 
 use crate::{Halt, Scope, Sql, unfit};
 
@@ -168,19 +170,29 @@ pub fn month_name(value: Timestamp) -> Sql<&'static str> {
     Ok(MONTHS[extract(value, Unit::Month)? as usize - 1])
 }
 
+thread_local!(static PATTERNS: Cache<Pattern> = Cache::default());
+
+fn for_writing(pattern: &str) -> Result<Rc<Pattern>, Unfit> {
+    cached(&PATTERNS, [pattern, "w"], || Pattern::new(pattern))
+}
+
+fn for_reading(pattern: &str) -> Result<Rc<Pattern>, Unfit> {
+    cached(&PATTERNS, [pattern, "r"], || Pattern::for_reading(pattern))
+}
+
 pub fn format<'a>(scope: &'a Scope<'_>, value: Timestamp, pattern: &str) -> Sql<&'a str> {
-    let pattern = Pattern::new(pattern)?;
+    let pattern = for_writing(pattern)?;
     scope.text(|out| pattern.write(value, out).ok_or_else(|| no_date(value.date)))
 }
 
 pub fn parse(text: &str, pattern: &str) -> Sql<Timestamp> {
-    let found = Pattern::for_reading(pattern)?.read(text);
+    let found = for_reading(pattern)?.read(text);
     Ok(found
         .ok_or_else(|| Unfit::not_a(&format!("a date or time like {pattern}"), text.as_bytes()))?)
 }
 
 pub fn is_date(text: Option<&str>, pattern: &str) -> Sql<bool> {
-    let pattern = Pattern::for_reading(pattern)?;
+    let pattern = for_reading(pattern)?;
     Ok(text.and_then(|text| pattern.read(text)).is_some())
 }
 
@@ -219,7 +231,7 @@ pub fn format_unix<'a>(
         add(Timestamp::after(0, 0), seconds, Unit::Second)?,
         offset(zone)?,
     );
-    if ahead != 0 && Pattern::new(pattern)?.has_zone() {
+    if ahead != 0 && for_writing(pattern)?.has_zone() {
         return Err(unfit("a pattern can show no other zone than UTC"));
     }
     format(scope, add(instant, ahead, Unit::Minute)?, pattern)

@@ -1,11 +1,7 @@
 //! The binlog carries every change, or the stream stops.
 
-use mysql_async::prelude::Queryable;
-
-use crate::support::Server::*;
-use crate::support::{
-    CATCH_UP, Connection, Database, Job, Server, test_on, unlogged_name, wait_until,
-};
+use crate::support::Server::{self, *};
+use crate::support::{CATCH_UP, Database, Job, test_on, unlogged_name, wait_until};
 
 const LOST: &str = "changes may be missing";
 
@@ -131,18 +127,15 @@ fn a_truncate_is_followed_under_any_name(server: Server) {
     job.catch_up().succeeds();
     assert_eq!(names.map(|name| target.table(name).len()), [1; 5]);
     source.execute("TRUNCATE TABLE tables; TRUNCATE online; TRUNCATE `a``.b`");
-    let Connection::Mysql(client, runtime) = source.session() else {
-        unreachable!()
-    };
-    for sql in [
-        &b"SET NAMES latin1"[..],
-        b"TRUNCATE gr\xf6\xdfe",
-        b"SET NAMES gbk",
-        b"TRUNCATE \xb6\xa9\xb5\xa5",
+    for (names, bytes) in [
+        ("latin1", &b"TRUNCATE gr\xf6\xdfe"[..]),
+        ("gbk", b"TRUNCATE \xb6\xa9\xb5\xa5"),
     ] {
-        runtime
-            .block_on(client.borrow_mut().query_drop(sql))
-            .unwrap();
+        let sql = format!(
+            "SET NAMES {names}; SET @sql = _{names} x'{}'; PREPARE own FROM @sql; EXECUTE own",
+            hex::encode(bytes)
+        );
+        source.session().execute(&sql).unwrap();
     }
     job.catch_up().succeeds();
     assert_eq!(names.map(|name| target.table(name).len()), [0; 5]);

@@ -7,27 +7,44 @@ use fastrand::Rng;
 use crate::support::Server::*;
 use crate::support::{CATCH_UP, Database, Family, Job, Outcome, Server};
 
-/// The source's columns stay the same, since other ones would each cost a build.
-const COLUMNS: &str = "id int NOT NULL, code varchar(9) NOT NULL, amount decimal(10,4), at TIME";
+/// A column beside `id`, `code` and `amount`: its type on PostgreSQL and on MySQL, some values, and the
+/// types that an existing target may have in its place. A target may not keep every value.
+struct Kind {
+    types: [&'static str; 2],
+    values: &'static [&'static str],
+    targets: [&'static [&'static str]; 3],
+}
+
+#[rustfmt::skip]
+const KINDS: &[Kind] = &[
+    Kind { types: ["timestamp(3)", "datetime(3)"], values: &["'2024-01-31 10:00:00'", "'2024-01-31 10:00:01'", "'2024-01-31 10:00:00.25'"],
+        targets: [&["timestamp(0)", "timestamp(6)"], &["datetime", "datetime(6)", "timestamp(3) NULL"], &["datetime"]] },
+    Kind { types: ["bigint", "bigint"], values: &["0", "-7", "24", "70000", "9007199254740993"],
+        targets: [&["smallint", "numeric(30,2)", "real", "text"], &["smallint", "int unsigned", "year", "decimal(20,0)", "varchar(4)"], &["text", "integer"]] },
+    Kind { types: ["numeric(8,3)", "decimal(8,3)"], values: &["1", "2.5", "-0.125", "99999.999"],
+        targets: [&["int", "numeric(6,1)", "numeric"], &["int", "decimal(6,1)", "double(9,2)"], &["text", "real"]] },
+    Kind { types: ["text", "text"], values: &["''", "'x'", "'x '", "'2'", "'007'", "'1.5'", "'y,x'", "'né'"],
+        targets: [&["varchar(1)", "int", "numeric"], &["enum('x', 'y')", "set('x', 'y')", "int", "char(3)", "varchar(9) CHARSET ascii"], &["integer", "numeric"]] },
+    Kind { types: ["date", "date"], values: &["'2024-02-29'", "'1000-01-01'", "'9999-12-31'"],
+        targets: [&["text"], &["varchar(10)", "year"], &["text"]] },
+    Kind { types: ["time(2)", "time(2)"], values: &["'00:00:00'", "'23:59:59.99'"], targets: [&["time(0)", "time(6)"], &["time", "time(6)"], &["text"]] },
+    Kind { types: ["double precision", "double"], values: &["0.5", "-3", "0.1", "123456.789"],
+        targets: [&["real", "numeric(9,1)", "int"], &["decimal(9,1)", "int"], &["real"]] },
+];
 const KEYS: [&str; 3] = ["id", "code", ""];
-const CAUSES: [&str; 11] = [
-    "would be one row",
-    " would round ",
-    " would drop ",
-    " would cut ",
-    "on a unique key",
-    "could change or swallow",
-    "has no transactions",
-    "changes may be missing",
-    "has changed",
-    "uplicate",
-    "UNIQUE constraint",
+#[rustfmt::skip]
+const CAUSES: &[&str] = &[
+    "would be one row", " would round ", " would drop ", " would cut ", " would reinterpret ", " would make a number",
+    "on a unique key", "could change or swallow", "has no transactions", "changes may be missing", "has changed",
+    "uplicate", "UNIQUE constraint", "ut of range", "overflow", "invalid input", "too long", "Incorrect ", "truncated",
 ];
 
 struct Case<'a> {
     random: Rng,
     source: &'a Database,
     target: &'a Database,
+    /// The further columns, `c0` and so on.
+    kinds: Vec<&'static Kind>,
     /// What was run, for a failure's message.
     script: Vec<String>,
 }
@@ -55,14 +72,11 @@ impl Case<'_> {
 
     fn create_source(&mut self, key: &str, streams: bool) {
         let is_postgres = self.source.server.family() == Family::Postgres;
-        let columns = COLUMNS.replace(
-            "TIME",
-            if is_postgres {
-                "timestamp(3)"
-            } else {
-                "datetime(3)"
-            },
-        );
+        let mut columns =
+            "id int NOT NULL, code varchar(9) NOT NULL, amount decimal(10,4)".to_owned();
+        for (at, kind) in self.kinds.iter().enumerate() {
+            columns += &format!(", c{at} {}", kind.types[usize::from(!is_postgres)]);
+        }
         let mut primary = if key.is_empty() {
             String::new()
         } else {
@@ -97,10 +111,10 @@ impl Case<'_> {
     }
 
     fn create_target(&mut self, key: &str) {
-        let (code, at, more) = match self.target.server.family() {
+        let (code, more) = match self.target.server.family() {
             Family::Postgres => (
                 self.rarely("varchar(9)", &["varchar(9) COLLATE loose", "varchar(2)"]),
-                self.rarely("timestamp(3)", &["timestamp(0)", "timestamp(6)"]),
+
                 self.rarely("", &[
                     "CREATE RULE mute AS ON DELETE TO item DO INSTEAD NOTHING",
                     "CREATE TRIGGER mute BEFORE UPDATE ON item FOR EACH ROW EXECUTE PROCEDURE mute()",
@@ -109,7 +123,7 @@ impl Case<'_> {
             ),
             Family::Mysql => (
                 self.pick(&["varchar(9)", "varchar(9) COLLATE utf8mb4_bin", "char(9)"]),
-                self.rarely("datetime(3)", &["datetime", "datetime(6)"]),
+
                 self.rarely("", &[
                     "CREATE TRIGGER bump BEFORE UPDATE ON item FOR EACH ROW SET NEW.amount = 0",
                     "CREATE UNIQUE INDEX other ON item (amount)",
@@ -117,13 +131,17 @@ impl Case<'_> {
             ),
             Family::Sqlite => (
                 self.rarely("text", &["text COLLATE NOCASE", "text COLLATE RTRIM"]),
-                "datetime",
                 self.rarely("", &[
                     "CREATE TRIGGER mute BEFORE DELETE ON item BEGIN SELECT raise(IGNORE); END",
                     "CREATE UNIQUE INDEX other ON item (amount)",
                 ]),
             ),
         };
+        let (family, mut others) = (self.target.server.family() as usize, String::new());
+        for (at, kind) in self.kinds.clone().into_iter().enumerate() {
+            let usual = kind.types.get(family).unwrap_or(&kind.targets[family][0]);
+            others += &format!(", c{at} {}", self.rarely(usual, kind.targets[family]));
+        }
         let amount = self.rarely("decimal(10,4)", &["decimal(8,2)", "double precision"]);
         let primary = if key.is_empty() || self.random.u8(..8) == 0 {
             String::new()
@@ -132,7 +150,7 @@ impl Case<'_> {
         };
         self.run(
             self.target,
-            format!("CREATE TABLE item (id int, code {code}, amount {amount}, at {at}{primary})"),
+            format!("CREATE TABLE item (id int, code {code}, amount {amount}{others}{primary})"),
         );
         self.run(self.target, more.to_owned());
     }
@@ -148,13 +166,12 @@ impl Case<'_> {
             self.random.u8(..100),
             self.rarely("", &[".5", ".25", ".125"])
         );
-        let at = self.pick(&[
-            "NULL",
-            "'2024-01-31 10:00:00'",
-            "'2024-01-31 10:00:01'",
-            "'2024-01-31 10:00:00.25'",
-        ]);
-        format!("({id}, '{code}{space}', {amount}, {at})")
+        let mut others = String::new();
+        for kind in self.kinds.clone() {
+            let value = self.pick(kind.values);
+            others += &format!(", {}", self.rarely(value, &["NULL"]));
+        }
+        format!("({id}, '{code}{space}', {amount}{others})")
     }
 
     /// Those that the source refuses are no changes.
@@ -196,6 +213,9 @@ impl Case<'_> {
     }
 
     fn goes_through(&mut self, streams: bool) -> bool {
+        self.kinds = (0..self.random.usize(..4))
+            .map(|_| &KINDS[self.random.usize(..KINDS.len())])
+            .collect();
         let key = self.pick(&KEYS);
         self.create_source(key, streams);
         let has_target = self.random.u8(..4) > 0;
@@ -262,6 +282,7 @@ fn run_seeds(source: Server, target: Server, streams: bool, usual: u64) {
                 source: &source,
                 target: &target,
                 script,
+                kinds: Vec::new(),
             }
             .goes_through(streams),
         );

@@ -145,7 +145,7 @@ fn a_table_is_not_rewritten_under_a_streams_snapshot() {
     );
     let target = Database::new(Sqlite);
     let binary = Job::capture(&source, &["a", "b"], &target).binary(&source, &target);
-    let stream = binary.paused("division:1", &CATCH_UP);
+    let stream = binary.paused("splitting:1", &CATCH_UP);
     let rewrite = source.in_background("ALTER TABLE b ADD uid uuid DEFAULT gen_random_uuid()");
     wait_until(|| source.has_lock_waits());
     stream.resume().succeeds();

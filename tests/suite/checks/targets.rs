@@ -310,3 +310,132 @@ fn a_rerun_does_not_append_to_what_a_failed_run_may_have_left() {
     job.sink("is_exactly_once", false).run().copies(2);
     assert_eq!(target.count("item"), 4);
 }
+
+#[test]
+fn floats_and_bits_are_read_back_too() {
+    let create = "CREATE TABLE item (id int PRIMARY KEY, weight float, flags bit(9))";
+    let source = Database::with(
+        Mysql,
+        &format!("{create}; INSERT INTO item VALUES (1, 1.2345678, b'101')"),
+    );
+    let target = Database::with(Mysql, create);
+    let job = Job::copy(&source, "item", &target)
+        .sink("user", target.user_with("SELECT, INSERT, UPDATE ON item"));
+    job.run().copies(1);
+    for (column, value) in [("weight", "1.23457"), ("flags", "4")] {
+        target.execute(&format!(
+            "DELETE FROM item; DROP TRIGGER IF EXISTS stamp;
+             CREATE TRIGGER stamp BEFORE INSERT ON item FOR EACH ROW SET NEW.{column} = {value}"
+        ));
+        job.run()
+            .fails()
+            .names(&[&format!("column {column}: a formula or a trigger")]);
+    }
+}
+
+#[test]
+fn a_formula_whose_result_cannot_be_compared_is_refused() {
+    let source = Database::with(
+        Postgres,
+        "CREATE TABLE item (id int PRIMARY KEY, ids int[]); INSERT INTO item VALUES (1, '{7}')",
+    );
+    let target = Database::with(
+        Postgres,
+        "CREATE TABLE item (id int PRIMARY KEY, ids int[] GENERATED ALWAYS AS (ARRAY[id]) STORED)",
+    );
+    Job::copy(&source, "item", &target)
+        .run()
+        .fails()
+        .names(&["ids", "cannot compare"]);
+    target.assert_table("item", &[]);
+}
+
+#[test]
+fn a_rerun_does_not_double_a_sink_that_committed_before_another_failed() {
+    let source = Database::with_items(Postgres, "(1, 'a'), (2, 'a')");
+    let first = Database::with_keyless_items(Mysql);
+    let second = Database::with(
+        Postgres,
+        "CREATE TABLE item (id int, label varchar(20) UNIQUE DEFERRABLE INITIALLY DEFERRED)",
+    );
+    let job = Job::copy(&source, "item", &first).and_into(Job::sink_only().writing_to(&second));
+    job.run().fails().names(&["committing"]);
+    // The commits race, so the first may have gone through.
+    first.execute("DELETE FROM item; INSERT INTO item VALUES (1, 'a'), (2, 'a')");
+    second.execute("ALTER TABLE item DROP CONSTRAINT item_label_key");
+    job.run()
+        .fails()
+        .names(&["committed apart from another sink", "is_exactly_once"]);
+    first.assert_copy_of(&source, "item");
+    first.execute("DELETE FROM item");
+    job.run().succeeds();
+    [first, second]
+        .iter()
+        .for_each(|target| target.assert_copy_of(&source, "item"));
+}
+
+#[test]
+fn a_sink_that_appends_commits_after_the_others() {
+    let source = Database::with_items(Postgres, "(1, 'a'), (2, 'a')");
+    let appended = Database::with_keyless_items(Mysql);
+    let keyed = Database::with(
+        Postgres,
+        "CREATE TABLE item (id int PRIMARY KEY, label varchar(20) UNIQUE DEFERRABLE INITIALLY DEFERRED)",
+    );
+    let other = Job::sink_only()
+        .writing_to(&keyed)
+        .sink("auto_commit", false);
+    Job::copy(&source, "item", &appended)
+        .and_into(other)
+        .run()
+        .fails()
+        .names(&["committing"]);
+    appended.assert_table("item", &[]);
+}
+
+#[test]
+fn a_job_that_would_repeat_rows_is_refused_before_its_save_modes() {
+    let source = Database::with_items(PostgresAwkward, "(1, 'a')");
+    let [first, target] = [Postgres, Postgres].map(Database::with_keyless_items);
+    target.execute("INSERT INTO item VALUES (9, 'old')");
+    let emptying = |job: Job| job.sink("data_save_mode", "DROP_DATA");
+    let incremental =
+        emptying(Job::copy(&source, "item", &target)).source("incremental_column", "id");
+    incremental
+        .run()
+        .finds_a_mistake()
+        .names(&["would double them"]);
+    let by_query = incremental
+        .source("query", "select * from item")
+        .sink("support_upsert_by_query_primary_key_exist", true);
+    by_query.run().finds_a_mistake();
+    let second = emptying(Job::sink_only().writing_to(&target)).sink("enable_upsert", false);
+    Job::capture(&source, &["item"], &first)
+        .and_into(second)
+        .catch_up()
+        .finds_a_mistake()
+        .names(&["a restart could double"]);
+    target.assert_table("item", &["9|old"]);
+}
+
+test_on!(a_wall_clock_time_does_not_shift_with_the_sinks_other_columns: Mysql, Mariadb);
+fn a_wall_clock_time_does_not_shift_with_the_sinks_other_columns(server: Server) {
+    let source = Database::with(
+        Postgres,
+        "CREATE TABLE tick (id int PRIMARY KEY, at timestamp, sent timestamptz);
+         INSERT INTO tick VALUES (1, '2024-01-01 10:00:00', '2024-01-01 10:00:00Z')",
+    );
+    let target = Database::with(
+        server,
+        "CREATE TABLE tick (id int PRIMARY KEY, at timestamp NULL, sent timestamp NULL)",
+    );
+    let job = Job::copy(&source, "tick", &target);
+    job.run().fails().names(&["column at", "as UTC"]);
+    target.assert_table("tick", &[]);
+    let url = target.url() + "?sessionVariables=time_zone='%2B00:00'";
+    job.sink("url", url).run().copies(1);
+    target.assert_rows(
+        "SELECT unix_timestamp(at), unix_timestamp(sent) FROM tick",
+        &["1704103200|1704103200"],
+    );
+}

@@ -120,7 +120,7 @@ fn json_is_read_by_name_or_by_position_however_it_is_laid_out() {
 test_on!(the_values_arrive_in_a_database: Postgres, Mysql, Sqlite);
 fn the_values_arrive_in_a_database(server: Server) {
     let target = Database::new(server);
-    let job = Job::files("csv").fields(r#"id = bigint, label = string, price = "decimal(30,10)", wall = timestamp, clock = time"#).writing_to(&target);
+    let job = Job::files("csv").fields(r#"id = bigint, label = string, price = "decimal(30,10)", wall = timestamp, clock = time"#).writing_to(&target).built();
     let file = "-9223372036854775808;'Zoë\\';\"12.345.678.901.234.567.890,1234567891\";31.1.2024 1:05 PM;12:30 AM\n";
     let options = [
         "field_delimiter=;",

@@ -44,7 +44,7 @@ fn converges(source: Server, target: Server) {
         .source("snapshot.split.size", 2);
     let job = match target.server {
         Postgres95 => job.sink("compatible_mode", "postgresLow"),
-        Sqlite => job.sink("url", target.url() + "?foreign_keys=true"),
+        Sqlite => job.sink("url", target.url() + "?foreign_keys=true").built(),
         _ => job,
     };
     let binary = job.binary(&source, &target);

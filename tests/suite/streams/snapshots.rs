@@ -74,7 +74,7 @@ fn ddl_between_two_readers_is_no_deadlock(server: Server) {
     // The first reader finds the bounds, and so holds the table before the others do.
     let job = Job::capture(&source, &["item"], &target).env("parallelism", 3);
     let job = job.source("snapshot.split.size", 2);
-    let paused = job.binary(&source, &target).paused("division:1", &[]);
+    let paused = job.binary(&source, &target).paused("splitting:1", &[]);
     let truncation =
         source.in_background("TRUNCATE TABLE item; INSERT INTO item VALUES (1, 'new')");
     wait_until(|| source.has_lock_waits());

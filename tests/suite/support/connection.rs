@@ -1,167 +1,172 @@
-//! Blocking connections on which the same SQL means the same, and values read as text:
-//! bytes as `\x00ff`, bits as `0101`, instants in UTC.
+//! Blocking connections through sqlx, which shares no protocol code with sinkc. On all of them the same
+//! SQL means the same, and values read as text: bytes as `\x00ff`, bits as `0101`, instants in UTC.
 
 use std::cell::RefCell;
-use std::error::Error;
 
-use mysql_async::consts::ColumnType;
-use mysql_async::prelude::Queryable;
-use rusqlite::types::ValueRef;
+use sqlx::mysql::{MySqlConnectOptions, MySqlRow, MySqlSslMode};
+use sqlx::postgres::{PgConnectOptions, PgRow, PgSslMode};
+use sqlx::sqlite::{SqliteConnectOptions, SqliteRow, SqliteSynchronous};
+use sqlx::{AssertSqlSafe, Column, ConnectOptions, Row, TypeInfo, ValueRef};
 use tokio::runtime::{Builder, Runtime};
-use tokio_postgres::{NoTls, SimpleQueryMessage};
 
 use super::patience::{give_up, patience};
 use super::{Family, Server};
 
 pub type Cell = Option<String>;
-type Result<T> = std::result::Result<T, Box<dyn Error>>;
+type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
-pub enum Connection {
-    Postgres(tokio_postgres::Client, Runtime),
-    Mysql(RefCell<mysql_async::Conn>, Runtime),
-    Sqlite(rusqlite::Connection),
+pub struct Connection {
+    client: RefCell<Option<Client>>,
+    runtime: Runtime,
+}
+
+enum Client {
+    Postgres(sqlx::PgConnection),
+    Mysql(sqlx::MySqlConnection),
+    Sqlite(sqlx::SqliteConnection),
 }
 
 impl Connection {
     pub fn open(server: Server, database: &str) -> Self {
-        let opened = match server.family() {
-            Family::Postgres => open_postgres(server, database),
-            Family::Mysql => open_mysql(server, database),
-            Family::Sqlite => open_sqlite(database),
-        };
-        opened.unwrap_or_else(|error| {
-            panic!("can't open {database} on {server:?}: {error:?}\nIf it is down, use tests/run")
-        })
+        let runtime = Builder::new_current_thread().enable_all().build().unwrap();
+        let client = runtime.block_on(connect(server, database));
+        let client =
+            client.unwrap_or_else(|error| panic!("can't open {database} on {server:?}: {error:?}"));
+        Self {
+            client: RefCell::new(Some(client)),
+            runtime,
+        }
     }
 
     /// Runs any number of statements.
     pub fn execute(&self, sql: &str) -> Result<()> {
-        match self {
-            Self::Postgres(client, runtime) => answer(runtime, sql, client.batch_execute(sql))?,
-            Self::Mysql(conn, runtime) => answer(runtime, sql, conn.borrow_mut().query_drop(sql))?,
-            Self::Sqlite(connection) => connection.execute_batch(sql)?,
-        }
-        Ok(())
+        self.query(sql).map(drop)
     }
 
     pub fn query(&self, sql: &str) -> Result<Vec<Vec<Cell>>> {
-        match self {
-            Self::Postgres(client, runtime) => {
-                let messages = answer(runtime, sql, client.simple_query(sql))?;
-                Ok(messages.iter().filter_map(postgres_row).collect())
-            }
-            Self::Mysql(conn, runtime) => {
-                let rows = answer(runtime, sql, conn.borrow_mut().query(sql))?;
-                Ok(rows.iter().map(mysql_row).collect())
-            }
-            Self::Sqlite(connection) => {
-                let mut statement = connection.prepare(sql)?;
-                let width = statement.column_count();
-                let rows = statement.query_map([], |row| {
-                    (0..width)
-                        .map(|i| row.get_ref(i).map(sqlite_cell))
-                        .collect()
-                })?;
-                Ok(rows.collect::<rusqlite::Result<_>>()?)
-            }
+        let (mut client, query) = (self.client.borrow_mut(), sqlx::raw_sql(AssertSqlSafe(sql)));
+        let request = async {
+            Ok(match client.as_mut().unwrap() {
+                Client::Postgres(own) => cells(query.fetch_all(own).await?, postgres_cell),
+                Client::Mysql(own) => cells(query.fetch_all(own).await?, mysql_cell),
+                Client::Sqlite(own) => cells(query.fetch_all(own).await?, sqlite_cell),
+            })
+        };
+        let outcome = self
+            .runtime
+            .block_on(async { tokio::time::timeout(patience(), request).await });
+        outcome.unwrap_or_else(|_| give_up(&format!("{sql:.500}")))
+    }
+}
+
+/// SQLite's own thread would otherwise hold its locks a little longer.
+impl Drop for Connection {
+    fn drop(&mut self) {
+        if let Some(Client::Sqlite(own)) = self.client.take() {
+            let _ = self.runtime.block_on(sqlx::Connection::close(own));
         }
     }
 }
 
-fn answer<T>(runtime: &Runtime, sql: &str, request: impl Future<Output = T>) -> T {
-    let outcome = runtime.block_on(async { tokio::time::timeout(patience(), request).await });
-    outcome.unwrap_or_else(|_| give_up(&format!("{sql:.500}")))
-}
-
-fn open_postgres(server: Server, database: &str) -> Result<Connection> {
+pub fn postgres_options(server: Server, database: &str) -> PgConnectOptions {
     let login = server.login();
-    let mut config = tokio_postgres::Config::new();
-    config
+    let options = PgConnectOptions::new_without_pgpass()
         .host("127.0.0.1")
         .port(login.port)
-        .user(&login.user)
+        .ssl_mode(PgSslMode::Disable);
+    // A pooler takes no settings.
+    let digits = (server != Server::Pgbouncer).then_some(3);
+    options
+        .username(&login.user)
         .password(&login.password)
-        .dbname(database);
-    // A pooler takes none.
-    if server != Server::Pgbouncer {
-        config.options("-c TimeZone=UTC -c extra_float_digits=3");
-    }
-    let runtime = Builder::new_current_thread().enable_all().build()?;
-    let (client, driver) = runtime.block_on(config.connect(NoTls))?;
-    runtime.spawn(driver);
-    Ok(Connection::Postgres(client, runtime))
+        .database(database)
+        .extra_float_digits(digits)
 }
 
-fn open_mysql(server: Server, database: &str) -> Result<Connection> {
+pub fn mysql_options(server: Server, database: &str) -> MySqlConnectOptions {
     let login = server.login();
-    let options = mysql_async::OptsBuilder::default()
-        .ip_or_hostname("127.0.0.1")
-        .tcp_port(login.port)
-        .prefer_socket(false)
-        .user(Some(&login.user))
-        .pass(Some(&login.password))
-        .db_name(Some(database))
-        .init(vec![
-            "SET NAMES utf8mb4, time_zone = '+00:00',
-             sql_mode = 'ANSI_QUOTES,PIPES_AS_CONCAT,NO_BACKSLASH_ESCAPES,STRICT_ALL_TABLES'",
-        ]);
-    let runtime = Builder::new_current_thread().enable_all().build()?;
-    let conn = runtime.block_on(mysql_async::Conn::new(options))?;
-    Ok(Connection::Mysql(RefCell::new(conn), runtime))
+    let options = MySqlConnectOptions::new()
+        .host("127.0.0.1")
+        .port(login.port)
+        .ssl_mode(MySqlSslMode::Disabled);
+    options
+        .username(&login.user)
+        .password(&login.password)
+        .database(database)
 }
 
-fn open_sqlite(path: &str) -> Result<Connection> {
-    let connection = rusqlite::Connection::open(path)?;
-    connection.execute_batch("PRAGMA synchronous = OFF; PRAGMA foreign_keys = ON")?;
-    Ok(Connection::Sqlite(connection))
+async fn connect(server: Server, database: &str) -> Result<Client> {
+    Ok(match server.family() {
+        Family::Postgres => Client::Postgres(postgres_options(server, database).connect().await?),
+        Family::Mysql => {
+            let mut client = mysql_options(server, database).connect().await?;
+            let modes = "SET NAMES utf8mb4, sql_mode = 'ANSI_QUOTES,PIPES_AS_CONCAT,NO_BACKSLASH_ESCAPES,STRICT_ALL_TABLES'";
+            sqlx::raw_sql(modes).execute(&mut client).await?;
+            Client::Mysql(client)
+        }
+        Family::Sqlite => {
+            let options = SqliteConnectOptions::new()
+                .filename(database)
+                .create_if_missing(true);
+            Client::Sqlite(
+                options
+                    .synchronous(SqliteSynchronous::Off)
+                    .statement_cache_capacity(0)
+                    .connect()
+                    .await?,
+            )
+        }
+    })
 }
 
-fn postgres_row(message: &SimpleQueryMessage) -> Option<Vec<Cell>> {
-    let SimpleQueryMessage::Row(row) = message else {
-        return None;
-    };
-    let cell = |i| row.get(i).map(str::to_owned);
-    Some((0..row.len()).map(cell).collect())
-}
-
-fn mysql_row(row: &mysql_async::Row) -> Vec<Cell> {
-    let columns = row.columns_ref().iter().enumerate();
-    columns
-        .map(|(i, column)| match &row[i] {
-            mysql_async::Value::Bytes(bytes) => Some(mysql_text(column, bytes)),
-            _ => None,
-        })
+fn cells<R: Row>(rows: Vec<R>, cell: fn(&R, usize) -> Cell) -> Vec<Vec<Cell>> {
+    rows.iter()
+        .map(|row| (0..row.len()).map(|at| cell(row, at)).collect())
         .collect()
 }
 
-fn mysql_text(column: &mysql_async::Column, bytes: &[u8]) -> String {
-    use ColumnType::*;
-    const BINARY_CHARSET: u16 = 63;
-    match column.column_type() {
-        MYSQL_TYPE_BIT => {
+fn postgres_cell(row: &PgRow, at: usize) -> Cell {
+    row.get_unchecked(at)
+}
+
+fn mysql_cell(row: &MySqlRow, at: usize) -> Cell {
+    let (bytes, ty) = (
+        row.get_unchecked::<Option<&[u8]>, _>(at)?,
+        row.column(at).type_info(),
+    );
+    // sqlx shows a column's length and character set only in this form.
+    let facts = format!("{ty:?}");
+    let number = |name: &str| {
+        facts
+            .split(name)
+            .nth(1)?
+            .split(|c: char| !c.is_ascii_digit())
+            .find_map(|own| own.parse::<usize>().ok())
+    };
+    Some(match ty.name() {
+        "BIT" => {
             let bits: String = bytes.iter().map(|byte| format!("{byte:08b}")).collect();
-            bits[bits.len() - column.column_length() as usize..].to_owned()
+            bits[bits.len() - number("max_size").unwrap()..].to_owned()
         }
-        MYSQL_TYPE_BLOB | MYSQL_TYPE_STRING | MYSQL_TYPE_VAR_STRING | MYSQL_TYPE_GEOMETRY
-            if column.character_set() == BINARY_CHARSET =>
+        "BINARY" | "VARBINARY" | "GEOMETRY" | "TINYBLOB" | "BLOB" | "MEDIUMBLOB" | "LONGBLOB"
+            if number("collation") == Some(63) =>
         {
             hex(bytes)
         }
         _ => String::from_utf8(bytes.to_vec()).unwrap(),
-    }
+    })
 }
 
-fn sqlite_cell(value: ValueRef) -> Cell {
-    match value {
-        ValueRef::Null => None,
-        ValueRef::Integer(number) => Some(number.to_string()),
-        ValueRef::Real(number) => Some(format!("{number:?}")),
-        ValueRef::Text(bytes) => Some(String::from_utf8_lossy(bytes).into_owned()),
-        ValueRef::Blob(bytes) => Some(hex(bytes)),
-    }
+fn sqlite_cell(row: &SqliteRow, at: usize) -> Cell {
+    let value = row.try_get_raw(at).ok().filter(|own| !own.is_null())?;
+    Some(match value.type_info().name() {
+        "INTEGER" => row.get_unchecked::<i64, _>(at).to_string(),
+        "REAL" => format!("{:?}", row.get_unchecked::<f64, _>(at)),
+        "BLOB" => hex(row.get_unchecked(at)),
+        _ => String::from_utf8_lossy(row.get_unchecked(at)).into_owned(),
+    })
 }
 
 fn hex(bytes: &[u8]) -> String {
-    let digits: String = bytes.iter().map(|byte| format!("{byte:02x}")).collect();
-    format!("\\x{digits}")
+    format!("\\x{}", hex::encode(bytes))
 }

@@ -14,7 +14,7 @@ mod stored;
 mod stream;
 
 pub use client::Client;
-pub use connection::{Cell, Connection};
+pub use connection::{Cell, Connection, mysql_options, postgres_options};
 pub use database::Database;
 pub use job::Job;
 pub use patience::wait_until;

@@ -7,8 +7,7 @@ use sinkc_model::Result;
 use tokio::time::Instant;
 
 use super::connection::Connection;
-use super::connector::Purpose;
-use super::remote::{Remote, within};
+use super::connector::{Purpose, Remote, within};
 
 /// A connection that has been idle for this long is checked before it is used.
 const IDLE: Duration = Duration::from_secs(1);

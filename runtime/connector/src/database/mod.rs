@@ -5,7 +5,6 @@ mod connector;
 mod description;
 mod limit;
 mod managed;
-mod remote;
 mod watch;
 
 pub use connection::*;
@@ -13,4 +12,3 @@ pub use connector::*;
 pub use description::*;
 pub use limit::*;
 pub use managed::*;
-pub use remote::*;

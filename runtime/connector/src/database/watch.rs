@@ -19,13 +19,20 @@ use sinkc_model::{Error, Result};
 use super::connection::{
     Catalog, Connection, Read, Savepoint, Sharing, SqlSession, TableReader, TableWriter, TwoPhase,
 };
-use super::connector::Purpose;
+use super::connector::{Purpose, Remote, within};
 use super::description::{Description, Descriptions};
-use super::remote::{Remote, within};
 use crate::buffer::RowBuffer;
 use crate::commit::Verb;
 
-pub async fn watched(
+impl Remote {
+    pub async fn connect(&self, purpose: Purpose) -> Result<Box<dyn Connection>> {
+        let connection = self.connect_unwatched(purpose).await?;
+        let watched = watched(connection, self, purpose);
+        within(self.endpoint.patience, watched).await
+    }
+}
+
+async fn watched(
     mut inner: Box<dyn Connection>,
     remote: &Remote,
     purpose: Purpose,

@@ -17,7 +17,7 @@ pub use properties::Properties;
 const DEFAULT_PATIENCE: Duration = Duration::from_secs(30);
 
 /// Deliberately not `Debug`: it holds secrets.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Endpoint {
     pub url: String,
     /// Replaces the URL's database.

@@ -16,7 +16,7 @@ pub struct Spelling {
     pub point: char,
     thousands: Option<char>,
     /// As in `FORMATS`.
-    formats: [Option<String>; 3],
+    formats: [Option<Pattern>; 3],
 }
 
 impl Spelling {
@@ -41,26 +41,29 @@ impl Spelling {
                 .map(|text| parse(text).ok_or_else(invalid))
                 .transpose()
         };
-        let spelling = Self {
+        let mut spelling = Self {
             null: settings.text("null_format").map(str::to_owned),
             point: mark("decimal_separator", ".,")?.unwrap_or('.'),
             thousands: mark("thousands_separator", ",. '_")?,
-            formats: FORMATS.map(|option| settings.filled(option).map(str::to_owned)),
+            formats: [None, None, None],
         };
         if spelling.thousands == Some(spelling.point) {
             return Err(Error::config(
                 "thousands_separator and decimal_separator must differ",
             ));
         }
-        for (option, format) in FORMATS.iter().zip(&spelling.formats) {
-            let checked = format.as_deref().map(Pattern::for_reading).transpose();
+        for (option, format) in FORMATS.iter().zip(&mut spelling.formats) {
+            let checked = settings
+                .filled(option)
+                .map(Pattern::for_reading)
+                .transpose();
             match checked.map_err(|reason| Error::config(reason).within(option))? {
                 Some(pattern) if pattern.has_date() == (*option == "time_format") => {
                     return Err(Error::config(format!(
                         "{option} must have a date only if its type has"
                     )));
                 }
-                _ => {}
+                pattern => *format = pattern,
             }
         }
         Ok(spelling)
@@ -274,8 +277,8 @@ impl Spelling {
         text: &str,
         usual: impl Fn(&str) -> Option<Timestamp>,
     ) -> Result<Timestamp, Unfit> {
-        let (option, own) = (FORMATS[format], self.formats[format].as_deref());
-        let found = own.and_then(|own| Pattern::new(own).ok()?.read(text));
+        let (option, own) = (FORMATS[format], self.formats[format].as_ref());
+        let (found, own) = (own.and_then(|own| own.read(text)), own.map(Pattern::as_str));
         let has_day_second = own.is_some_and(|own| {
             own.starts_with(['y', 'u'])
                 && own.find('d').is_some_and(|day| Some(day) < own.find('M'))
@@ -330,11 +333,8 @@ impl Spelling {
 
     #[inline]
     fn timestamp(&self, text: &str, takes_zone: bool) -> Result<Timestamp, Unfit> {
-        let is_zoned = std::cell::Cell::new(
-            self.formats[2]
-                .as_deref()
-                .is_some_and(|own| Pattern::new(own).is_ok_and(Pattern::has_zone)),
-        );
+        let is_zoned =
+            std::cell::Cell::new(self.formats[2].as_ref().is_some_and(Pattern::has_zone));
         let found = self.formatted(2, text, |text| {
             year_first(text)
                 .inspect(|found| is_zoned.set(found.1))

@@ -260,7 +260,7 @@ impl<'a> Binder<'a> {
     }
 }
 
-/// The core's checks see to a column that has fewer than six digits.
+/// The sink's checks see to a column that has fewer than six digits.
 fn check_fraction(time: Time, digits: u8) -> Result<(), Unfit> {
     let digits = digits.clamp(6, 9);
     match time.nanos % 10_i64.pow((9 - digits).into()) {

@@ -1,4 +1,4 @@
-//! One connection, as the core uses it.
+//! One connection, as sources and sinks use it.
 
 use sinkc_connector::async_trait;
 use sinkc_connector::buffer::RowBuffer;
@@ -129,7 +129,8 @@ impl TableReader for Session {
         let names = Vec::from_iter((0..types.len()).map(|at| buffer.column_name(at).to_owned()));
         let open = self.run(move |worker| {
             worker.cursor = Some(Cursor::open(
-                worker,
+                worker.statement()?,
+                &worker.address.driver,
                 &sql,
                 names.into_iter().zip(types).collect(),
             )?);

@@ -1,6 +1,6 @@
 //! Turns a result set into cells.
 
-use sinkc_model::database::Times;
+use sinkc_model::database::{JdbcDriver, Times};
 use sinkc_model::rows::{Batch, Op};
 use sinkc_model::schema::{Digits, Type};
 use sinkc_model::value::Unfit;
@@ -10,7 +10,6 @@ use crate::encode;
 use crate::java::api::{JavaClass, Rows, Statement};
 use crate::java::{Object, Open};
 use crate::types::{FIRST_GREGORIAN_DAY, fraction_digits};
-use crate::worker::Worker;
 
 const CHUNK_BYTES: usize = 120 << 10;
 /// The start of the year 1 in `java.sql`, whose texts show no era.
@@ -43,8 +42,12 @@ pub struct Cursor {
 }
 
 impl Cursor {
-    pub fn open(worker: &Worker, sql: &str, columns: Vec<(String, Type)>) -> Result<Self> {
-        let (statement, driver) = (worker.statement()?, &worker.address.driver);
+    pub fn open(
+        statement: Open<Statement>,
+        driver: &JdbcDriver,
+        sql: &str,
+        columns: Vec<(String, Type)>,
+    ) -> Result<Self> {
         statement.setFetchSize(driver.fetch_size)?;
         let class = |name| {
             let class = Object::class_named(&format!("java.time.{name}"))?;

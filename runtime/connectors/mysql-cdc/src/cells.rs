@@ -382,3 +382,18 @@ fn number<'a>(storage: Storage, mut bytes: &'a [u8], ty: &Type) -> Option<Value<
         _ => return None,
     })
 }
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_decimal_is_read_in_groups_of_nine_digits_with_its_sign_in_the_first_bit() {
+        let read = |mut data: &[u8]| {
+            let mut text = Vec::new();
+            super::decimal(14, 4, &mut data, &mut text).and_then(|()| String::from_utf8(text).ok())
+        };
+        let packed = [0x81, 0x0d, 0xfb, 0x38, 0xd2, 0x04, 0xd2];
+        assert_eq!(read(&packed).unwrap(), "1234567890.1234");
+        assert_eq!(read(&packed.map(|byte| !byte)).unwrap(), "-1234567890.1234");
+        assert_eq!(read(&packed[..6]), None);
+    }
+}

@@ -1,4 +1,4 @@
-//! Follows the binlog's transactions into a tap.
+//! Follows the binlog's transactions into a change collector.
 //!
 //! An XA branch is logged when it is prepared, and counts only if it is committed later. A small one
 //! is held until then. A large one, or one from before this process, is read from the log again.

@@ -107,3 +107,19 @@ impl fmt::Display for Gtids {
         f.write_str(&entries.join(","))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::Gtids;
+
+    #[test]
+    fn a_transaction_joins_the_ranges_that_it_touches() {
+        let server = "11111111-1111-1111-1111-111111111111";
+        let mut gtids = Gtids::parse(&format!("{server}:1-3:5"), false).unwrap();
+        for number in [9, 4, 2] {
+            gtids.add([0x11; 16], number);
+        }
+        assert_eq!(gtids.to_string(), format!("{server}:1-5:9-9"));
+        assert!(Gtids::parse(&format!("{server}:tag:1-3"), false).is_none());
+    }
+}

@@ -399,3 +399,55 @@ impl Effect {
         matches!(self, Self::Alter(clauses) if clauses.iter().any(is_alter))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn effect(sql: &str) -> Option<Effect> {
+        let item = TableName {
+            database: Some("shop".into()),
+            schema: None,
+            table: "item".into(),
+        };
+        Statement::new(sql, "shop", true).effect_on(&item, false)
+    }
+
+    #[test]
+    fn a_statement_affects_only_the_table_that_it_names() {
+        for (sql, expected) in [
+            ("TRUNCATE `shop` . item", Some(Effect::Truncate)),
+            ("/*!40000 TRUNCATE TABLE item */", Some(Effect::Truncate)),
+            ("/* TRUNCATE item */ TRUNCATE other.item", None),
+            ("RENAME TABLE draft TO item", Some(Effect::Replace)),
+            (
+                "ALTER TABLE log EXCHANGE PARTITION p WITH TABLE item",
+                Some(Effect::Replace),
+            ),
+            ("ALTER TABLE log RENAME COLUMN a TO item", None),
+            (
+                "SET STATEMENT max_statement_time = 1 FOR DELETE FROM item",
+                Some(Effect::Write),
+            ),
+            ("DROP DATABASE shop", Some(Effect::Replace)),
+        ] {
+            assert_eq!(effect(sql), expected, "{sql}");
+        }
+    }
+
+    #[test]
+    fn an_alter_moves_columns_as_the_server_does() {
+        let altered = |clauses: &str| {
+            let Some(Effect::Alter(clauses)) = effect(&format!("ALTER TABLE item {clauses}"))
+            else {
+                panic!("{clauses}")
+            };
+            alteration(&clauses, &["id", "a", "b"].map(String::from))
+        };
+        let own = altered("ADD c decimal(5, 2) AFTER ID, DROP a, CHANGE b `d` int FIRST").unwrap();
+        assert_eq!(own.layout, ["d", "id", "c"]);
+        assert!(!own.is_opaque);
+        assert!(altered("COMMENT 'drop a', ADD INDEX (a, b)").is_none());
+        assert!(altered("DISCARD TABLESPACE").unwrap().is_opaque);
+    }
+}

@@ -17,9 +17,16 @@ fn filled(text: Option<String>) -> Option<String> {
     text.filter(|text| !text.is_empty())
 }
 
-impl Session {
+/// Reads `information_schema` through any session.
+pub struct InformationSchema<'a> {
+    pub session: &'a mut dyn SqlSession,
+    pub is_mariadb: bool,
+}
+
+impl InformationSchema<'_> {
     pub async fn rows<const N: usize>(&mut self, sql: &str) -> Result<Vec<[Option<String>; N]>> {
         Ok(self
+            .session
             .query(sql)
             .await?
             .into_iter()
@@ -135,7 +142,7 @@ impl Session {
                 &format!(" AND table_schema = {database} AND table_name = {table}")
             ),
         );
-        let is_hidden = self.value(&sees).await? != "1";
+        let is_hidden = self.rows(&sees).await? != [[Some("1".to_owned())]];
         let sql = format!(
             "SELECT trigger_name, event_manipulation, action_timing FROM information_schema.triggers \
              WHERE event_object_schema = {database} AND event_object_table = {table} ORDER BY 1"
@@ -160,6 +167,7 @@ impl Session {
 
     async fn merged_tables(&mut self, name: &TableName) -> Result<Vec<TableName>> {
         let shown = self
+            .session
             .query(&format!("SHOW CREATE TABLE {}", SYNTAX.table(name)))
             .await?;
         let definition = shown.concat().pop().flatten().unwrap_or_default();
@@ -345,11 +353,26 @@ impl Session {
         let sql = format!(
             "SELECT constraint_name FROM information_schema.table_constraints WHERE {own} AND constraint_type = 'CHECK' ORDER BY 1"
         );
-        let checks = self.query(&sql).await?.into_iter().flatten().flatten();
+        let checks = self
+            .session
+            .query(&sql)
+            .await?
+            .into_iter()
+            .flatten()
+            .flatten();
         table
             .other_objects
             .extend(checks.map(|name| format!("the constraint {name}")));
         Ok(())
+    }
+}
+
+impl Session {
+    pub fn catalog(&mut self) -> InformationSchema<'_> {
+        InformationSchema {
+            is_mariadb: self.is_mariadb,
+            session: self,
+        }
     }
 
     pub async fn result_of(&mut self, sql: &str) -> Result<Description> {

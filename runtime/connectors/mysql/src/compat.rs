@@ -87,7 +87,7 @@ impl Catalog for Compat {
             SYNTAX.string(&name.table)
         );
         let mut table = Table::default();
-        for row in self.session.rows(&sql).await? {
+        for row in self.session.catalog().rows(&sql).await? {
             let [database, own, name, native, nullable, key, comment] =
                 row.map(Option::unwrap_or_default);
             (table.name.database, table.name.table) = (Some(database), own);

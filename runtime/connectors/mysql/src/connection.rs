@@ -1,4 +1,4 @@
-//! One connection, as the core uses it.
+//! One connection, as sources and sinks use it.
 
 use std::collections::BTreeSet;
 
@@ -15,11 +15,12 @@ use sinkc_model::schema::{ForeignKey, TableName};
 use sinkc_model::sql::{Binding, Statement, Stream, Syntax, words};
 use sinkc_model::{Error, Result, log};
 
-use crate::load::SCRIPT_ROWS;
 use crate::packing::{self, ZeroDates};
 use crate::rendering;
 use crate::wire::Wire;
 
+/// A longer list of keys makes the optimizer give up the index.
+pub const SCRIPT_ROWS: usize = 4000;
 pub const SYNTAX: Syntax = Syntax::MYSQL;
 pub const UNKNOWN_SYNTAX: &str = "1064";
 
@@ -99,16 +100,17 @@ impl SqlSession for Session {
 #[async_trait]
 impl Catalog for Session {
     async fn list_tables(&mut self) -> Result<Vec<TableName>> {
-        self.names(
-            "SELECT table_schema, table_name FROM information_schema.tables \
+        self.catalog()
+            .names(
+                "SELECT table_schema, table_name FROM information_schema.tables \
              WHERE table_type IN ('BASE TABLE', 'SYSTEM VERSIONED') \
              AND table_schema NOT IN ('mysql', 'sys', 'performance_schema', 'information_schema')",
-        )
-        .await
+            )
+            .await
     }
 
     async fn describe_table(&mut self, name: &TableName) -> Result<Option<Description>> {
-        self.table(name).await
+        self.catalog().table(name).await
     }
 
     async fn describe_query(&mut self, sql: &str) -> Result<Description> {
@@ -123,7 +125,7 @@ impl Catalog for Session {
     }
 
     async fn referrers(&mut self, name: &TableName) -> Result<Vec<TableName>> {
-        self.names(&format!(
+        self.catalog().names(&format!(
             "SELECT constraint_schema, table_name FROM information_schema.referential_constraints \
              WHERE unique_constraint_schema = {} AND referenced_table_name = {}",
             SYNTAX.string(name.database.as_deref().unwrap_or_default()),
@@ -157,7 +159,7 @@ impl TableReader for Session {
              FROM information_schema.tables t WHERE table_name IN ({names}) AND table_schema IN (database(), {names})"
         );
         let mut locks = Vec::new();
-        for [database, table, has_transactions] in self.rows(&sql).await? {
+        for [database, table, has_transactions] in self.catalog().rows(&sql).await? {
             // No snapshot would outlast the lock.
             if has_transactions.as_deref() == Some("NO") {
                 return Ok(false);
@@ -201,7 +203,7 @@ impl TableReader for Session {
             let sql = sql.replace("NUMBER", &random().to_string());
             self.execute("START TRANSACTION WITH CONSISTENT SNAPSHOT")
                 .await?;
-            let listed = self.rows::<2>(&sql).await;
+            let listed = self.catalog().rows::<2>(&sql).await;
             self.execute("COMMIT").await?;
             let listed = match listed {
                 Err(error) if error.kind == ErrorKind::Rejected => return Ok(None),

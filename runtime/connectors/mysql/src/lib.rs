@@ -6,10 +6,10 @@ pub mod connect;
 pub mod connection;
 pub mod decode;
 pub mod encode;
-mod load;
+pub mod load;
 
 pub mod packing;
-mod rendering;
+pub mod rendering;
 mod tls;
 pub mod types;
 pub mod wire;

@@ -1,6 +1,8 @@
 //! Sends rows as a LOAD DATA stream or as literals. MySQL only warns of many values that it alters,
 //! so a warning is an error, unless the statement says IGNORE.
 
+use sinkc_connector::database::SqlSession;
+use sinkc_model::error::UNFIT;
 use sinkc_model::rows::Batch;
 use sinkc_model::sql::{Binding, Family, Statement, has_word};
 use sinkc_model::{Error, Result};
@@ -10,9 +12,7 @@ use crate::rendering;
 use crate::wire::Outcome;
 
 const PIECE_BYTES: usize = 128 << 10;
-const SCRIPT_BYTES: usize = 1 << 20;
-/// A longer list of keys makes the optimizer give up the index.
-pub const SCRIPT_ROWS: usize = 4000;
+pub const SCRIPT_BYTES: usize = 1 << 20;
 /// Deprecated syntax, and a statement that is unsafe for statement-based replication.
 const HARMLESS: [&str; 3] = ["1287", "1592", "1681"];
 
@@ -75,19 +75,26 @@ impl Session {
         if warnings == 0 {
             return Ok(matched);
         }
-        let listed = self.rows("SHOW WARNINGS").await?.into_iter();
-        let listed = Vec::from_iter(listed.map(|row: [_; 3]| row.map(Option::unwrap_or_default)));
-        match listed
-            .iter()
-            .find(|[_, code, _]| !HARMLESS.contains(&code.as_str()))
-        {
-            Some([_, code, message]) => Err(Error::rejected(code, message)),
-            // Only the last statement's are listed, so the core has to try fewer rows.
-            None if listed.len() < warnings => Err(Error::rejected(
-                sinkc_model::error::UNFIT,
-                "the server warned of a value",
-            )),
-            None => Ok(matched),
-        }
+        check_warnings(self, warnings).await.map(|()| matched)
+    }
+}
+
+/// Fails if the last statement has warned of a value. `count` is that of its whole script's warnings.
+pub async fn check_warnings(session: &mut dyn SqlSession, count: usize) -> Result<()> {
+    let listed = session
+        .query("SHOW WARNINGS")
+        .await?
+        .into_iter()
+        .filter_map(|row| row.try_into().ok());
+    let listed =
+        Vec::from_iter(listed.map(|row: [Option<String>; 3]| row.map(Option::unwrap_or_default)));
+    match listed
+        .iter()
+        .find(|[_, code, _]| !HARMLESS.contains(&code.as_str()))
+    {
+        Some([_, code, message]) => Err(Error::rejected(code, message)),
+        // Only the last statement's are listed, so the caller has to try fewer rows.
+        None if listed.len() < count => Err(Error::rejected(UNFIT, "the server warned of a value")),
+        None => Ok(()),
     }
 }

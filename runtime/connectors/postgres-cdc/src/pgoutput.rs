@@ -1,4 +1,4 @@
-//! Reads pgoutput's messages into a tap.
+//! Reads pgoutput's messages into a change collector.
 
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
@@ -357,7 +357,7 @@ impl<'a> Decoder<'a> {
         Ok(())
     }
 
-    /// Tells the tap if the table, which has these fields here in the log, has changed.
+    /// Tells the collector if the table, which has these fields here in the log, has changed.
     async fn compare(&mut self, table: usize, fields: &[Field]) -> Result<()> {
         let (stored, follows) = (
             Shape::from_layout(self.collector.layout(table))?,

@@ -1,4 +1,4 @@
-//! One connection, as the core uses it.
+//! One connection, as sources and sinks use it.
 
 use std::collections::BTreeSet;
 
@@ -13,7 +13,7 @@ use sinkc_model::schema::{ForeignKey, TableName};
 use sinkc_model::sql::{Binding, Statement, Stream, Syntax, words};
 use sinkc_model::{Error, Result, log};
 
-use crate::types::{Passage, passage};
+use crate::catalog::SystemCatalog;
 use crate::wire::Wire;
 use crate::{copy_out, load};
 
@@ -183,20 +183,23 @@ impl SqlSession for Session {
 impl Catalog for Session {
     async fn list_tables(&mut self) -> Result<Vec<TableName>> {
         // A partition's rows are read through its parent.
-        self.tables_where(
-            "relkind IN ('r', 'p') AND nspname !~ '^(pg_|information_schema$)' \
+        SystemCatalog(self)
+            .tables_where(
+                "relkind IN ('r', 'p') AND nspname !~ '^(pg_|information_schema$)' \
              AND to_jsonb(c) ->> 'relispartition' IS DISTINCT FROM 'true'",
-        )
-        .await
+            )
+            .await
     }
 
     async fn describe_table(&mut self, name: &TableName) -> Result<Option<Description>> {
-        let mut found = self.tables(&BTreeSet::from([name.clone()])).await?;
+        let mut found = SystemCatalog(self)
+            .tables(&BTreeSet::from([name.clone()]))
+            .await?;
         Ok(found.remove(name))
     }
 
     async fn describe_tables(&mut self, names: &BTreeSet<TableName>) -> Result<Descriptions> {
-        self.tables(names).await
+        SystemCatalog(self).tables(names).await
     }
 
     async fn comment_on(&mut self, name: &TableName) -> Result<Option<String>> {
@@ -209,7 +212,8 @@ impl Catalog for Session {
     }
 
     async fn describe_query(&mut self, sql: &str) -> Result<Description> {
-        self.result_of(sql).await
+        let fields = self.wire.describe(sql).await?;
+        SystemCatalog(self).result_of(fields).await
     }
 
     async fn has_namespace(&mut self, name: &TableName) -> Result<bool> {
@@ -224,11 +228,12 @@ impl Catalog for Session {
 
     async fn referrers(&mut self, name: &TableName) -> Result<Vec<TableName>> {
         let table = SYNTAX.string(&SYNTAX.table(name));
-        self.tables_where(&format!(
-            "c.oid IN (SELECT conrelid FROM pg_constraint WHERE confrelid = {table}::regclass) \
+        SystemCatalog(self)
+            .tables_where(&format!(
+                "c.oid IN (SELECT conrelid FROM pg_constraint WHERE confrelid = {table}::regclass) \
              AND to_jsonb(c) ->> 'relispartition' IS DISTINCT FROM 'true'"
-        ))
-        .await
+            ))
+            .await
     }
 }
 
@@ -302,18 +307,7 @@ impl TableWriter for Session {
     }
 
     async fn stream_for(&mut self, columns: &[Binding]) -> Result<Option<Stream>> {
-        Ok(
-            match columns
-                .iter()
-                .filter(|column| column.is_written())
-                .map(passage)
-                .max()
-            {
-                Some(Passage::AsTheyAre) => Some(Stream::Binary),
-                Some(Passage::AsText) => Some(Stream::Text),
-                Some(Passage::ByCast) | None => None,
-            },
-        )
+        Ok(load::stream_for(columns))
     }
 
     async fn write(&mut self, sql: &Statement, columns: &[Binding], rows: &Batch) -> Result<u64> {

@@ -49,11 +49,15 @@ pub fn decimal(cell: &[u8]) -> Read<Decimal<'_>> {
 #[inline]
 pub fn bits(cell: &[u8]) -> Read<Bits<'_>> {
     let (length, bytes) = cell.split_first_chunk().ok_or_else(Unfit::malformed)?;
-    Ok(Bits {
-        bytes,
-        skipped: 0,
-        length: u32::from_be_bytes(*length) as usize,
-    })
+    let length = u32::from_be_bytes(*length) as usize;
+    let is_whole = bytes.len() == length.div_ceil(8);
+    is_whole
+        .then_some(Bits {
+            bytes,
+            skipped: 0,
+            length,
+        })
+        .ok_or_else(Unfit::malformed)
 }
 
 #[inline]

@@ -1,13 +1,13 @@
 //! PostgreSQL. Cells are in its binary format, but for the types that travel as text.
 
-mod catalog;
+pub mod catalog;
 mod compat;
 pub mod connect;
 mod connection;
 mod copy_out;
 pub mod decode;
 pub mod encode;
-mod load;
+pub mod load;
 
 pub mod parsing;
 mod rendering;

@@ -1,5 +1,6 @@
 //! The three ways to send rows: a COPY stream, one array for each column, and literals.
 
+use sinkc_connector::async_trait;
 use sinkc_model::rows::{Batch, Row};
 use sinkc_model::schema::Type;
 use sinkc_model::sql::{Binding, Statement, Stream};
@@ -13,8 +14,54 @@ use crate::wire::Wire;
 
 const SCRIPT_BYTES: usize = 256 << 10;
 
+/// What sending rows needs of a connection.
+#[async_trait]
+pub trait Transport: Send {
+    /// Runs one statement with these binary parameters, or with this stream for its COPY. Like
+    /// `execute`, it returns how many rows were matched.
+    async fn run(
+        &mut self,
+        sql: &str,
+        parameters: &[(u32, Vec<u8>)],
+        stream: &[&[u8]],
+    ) -> Result<u64>;
+
+    /// Runs any number of statements.
+    async fn execute(&mut self, sql: &str) -> Result<u64>;
+}
+
+#[async_trait]
+impl Transport for Wire {
+    async fn run(
+        &mut self,
+        sql: &str,
+        parameters: &[(u32, Vec<u8>)],
+        stream: &[&[u8]],
+    ) -> Result<u64> {
+        self.run(sql, parameters, stream).await
+    }
+
+    async fn execute(&mut self, sql: &str) -> Result<u64> {
+        self.execute(sql).await
+    }
+}
+
+/// The fastest COPY that can load these columns, if any.
+pub fn stream_for(columns: &[Binding]) -> Option<Stream> {
+    match columns
+        .iter()
+        .filter(|column| column.is_written())
+        .map(passage)
+        .max()?
+    {
+        Passage::AsTheyAre => Some(Stream::Binary),
+        Passage::AsText => Some(Stream::Text),
+        Passage::ByCast => None,
+    }
+}
+
 pub async fn write(
-    wire: &mut Wire,
+    wire: &mut dyn Transport,
     sql: &Statement,
     columns: &[Binding],
     rows: &Batch,
@@ -27,7 +74,7 @@ pub async fn write(
 }
 
 async fn copy_in(
-    wire: &mut Wire,
+    wire: &mut dyn Transport,
     sql: &str,
     stream: Stream,
     columns: &[Binding],
@@ -92,7 +139,7 @@ fn text_row(
 }
 
 async fn with_arrays(
-    wire: &mut Wire,
+    wire: &mut dyn Transport,
     sql: &Statement,
     columns: &[Binding],
     rows: &Batch,
@@ -141,7 +188,7 @@ async fn with_arrays(
 }
 
 pub async fn with_literals(
-    wire: &mut Wire,
+    wire: &mut dyn Transport,
     sql: &Statement,
     columns: &[Binding],
     rows: &Batch,

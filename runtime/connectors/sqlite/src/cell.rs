@@ -2,7 +2,7 @@
 
 use std::io::Write;
 
-use rusqlite::types::ValueRef;
+pub use rusqlite::types::ValueRef;
 use sinkc_model::value::Unfit;
 use sinkc_model::value::text::encode::{Written, bytes};
 

@@ -1,22 +1,21 @@
-//! One connection, as the core uses it. SQLite blocks, so its work is moved off the async threads.
+//! One connection, as sources and sinks use it. SQLite blocks, so its work is moved off the async threads.
 
-use rusqlite::types::ValueRef;
+use rusqlite::types::{ToSqlOutput, ValueRef};
 use sinkc_connector::async_trait;
 use sinkc_connector::buffer::RowBuffer;
 use sinkc_connector::database::{
     Catalog, Description, Read, Sharing, SqlSession, TableReader, TableWriter, TwoPhase,
 };
 use sinkc_model::rows::{Batch, Op};
-use sinkc_model::schema::{ForeignKey, TableName, Type};
-use sinkc_model::sql::{Binding, Statement, Syntax};
+use sinkc_model::schema::{Column, ForeignKey, TableName, Type};
+use sinkc_model::sql::{Binding, Statement};
 use sinkc_model::{Error, Result};
 use tokio::runtime::Handle;
 use tokio::task::block_in_place;
 
+use crate::catalog::{SYNTAX, SchemaTable, named};
 use crate::cell;
 use crate::lock_file::LockFile;
-
-pub const SYNTAX: Syntax = Syntax::SQLITE;
 
 pub struct Session {
     pub database: rusqlite::Connection,
@@ -27,12 +26,12 @@ pub struct Session {
 pub fn failure(error: rusqlite::Error) -> Error {
     let code = error
         .sqlite_error()
-        .map_or(1, |error| error.extended_code.get() & 0xff);
+        .map_or(1, |error| error.extended_code & 0xff);
     Error::rejected(code, error)
 }
 
 impl Session {
-    pub fn rows(&self, sql: &str) -> Result<Vec<Vec<Option<String>>>> {
+    fn rows(&self, sql: &str) -> Result<Vec<Vec<Option<String>>>> {
         let mut statement = self.database.prepare(sql).map_err(failure)?;
         let width = statement.column_count();
         let rows = statement.query_map([], |row| {
@@ -41,6 +40,32 @@ impl Session {
                 .collect()
         });
         rows.and_then(Iterator::collect).map_err(failure)
+    }
+
+    fn result_of(&self, sql: &str) -> Result<Description> {
+        let statement = self.database.prepare(sql).map_err(failure)?;
+        let mut found = Description::default();
+        for (column, origin) in statement.columns().zip(statement.columns_with_metadata()) {
+            let (name, native) = (
+                column.name().to_owned(),
+                column.decl_type().unwrap_or_default().to_owned(),
+            );
+            found.table.columns.push(Column {
+                name,
+                native,
+                ..Column::default()
+            });
+            found.origins.extend(
+                origin
+                    .table_name()
+                    .map(named)
+                    .filter(|origin| !found.origins.contains(origin)),
+            );
+        }
+        if found.table.columns.is_empty() {
+            return Err(Error::config("it returns no columns"));
+        }
+        Ok(found)
     }
 
     fn lock_path(&self, name: u64) -> String {
@@ -82,7 +107,7 @@ impl Session {
         let mut count = 0;
         for row in rows.rows() {
             for (number, cell) in (1..=statement.parameter_count()).zip(row.cells()) {
-                statement.raw_bind_parameter(number, cell::unpack(cell))?;
+                statement.raw_bind_parameter(number, ToSqlOutput::Borrowed(cell::unpack(cell)))?;
             }
             count += statement.raw_execute()? as u64;
         }
@@ -117,11 +142,11 @@ impl SqlSession for Session {
 #[async_trait]
 impl Catalog for Session {
     async fn list_tables(&mut self) -> Result<Vec<TableName>> {
-        self.names("SELECT name FROM sqlite_master WHERE type = 'table' AND substr(name, 1, 7) <> 'sqlite_'")
+        SchemaTable(self).names("SELECT name FROM sqlite_master WHERE type = 'table' AND substr(name, 1, 7) <> 'sqlite_'").await
     }
 
     async fn describe_table(&mut self, name: &TableName) -> Result<Option<Description>> {
-        self.table(&name.table)
+        SchemaTable(self).table(&name.table).await
     }
 
     async fn describe_query(&mut self, sql: &str) -> Result<Description> {
@@ -133,11 +158,13 @@ impl Catalog for Session {
     }
 
     async fn referrers(&mut self, name: &TableName) -> Result<Vec<TableName>> {
-        self.names(&format!(
-            "SELECT m.name FROM sqlite_master m, pragma_foreign_key_list(m.name) k \
+        SchemaTable(self)
+            .names(&format!(
+                "SELECT m.name FROM sqlite_master m, pragma_foreign_key_list(m.name) k \
              WHERE m.type = 'table' AND k.\"table\" = {} COLLATE NOCASE",
-            SYNTAX.string(&name.table)
-        ))
+                SYNTAX.string(&name.table)
+            ))
+            .await
     }
 }
 

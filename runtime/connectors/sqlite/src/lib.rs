@@ -1,7 +1,7 @@
 //! SQLite. Any column can hold any kind of value, so each cell starts with a tag for its own.
 
-mod catalog;
-mod cell;
+pub mod catalog;
+pub mod cell;
 mod connect;
 mod connection;
 pub mod decode;

@@ -52,7 +52,9 @@ impl Participants {
 #[async_trait(?Send)]
 impl World for Participants {
     async fn load(&mut self) -> Result<Option<Record>> {
-        self.store.load().await
+        let record = self.store.load().await?;
+        failpoint::after("recall").await;
+        Ok(record)
     }
 
     async fn swap(&mut self, old: Option<&Record>, new: Option<&Record>) -> Result<bool> {

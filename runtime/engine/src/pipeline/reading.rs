@@ -61,7 +61,7 @@ impl Pipeline<'_> {
         let mut readers = JoinSet::new();
         for source in sources.iter_mut() {
             let queue = self.queue(&mut **source, stage).await?;
-            failpoint::after("division").await;
+            failpoint::after("splitting").await;
             let count = source.readers().min(queue.len());
             queue
                 .iter()

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use sinkc_connector::sink::{Sink, SinkSpec, SinkWriter};
+use sinkc_connector::sink::{Sink, SinkSpec};
 use sinkc_model::bad_row::BadRow;
 use sinkc_model::checkpoint::Xid;
 use sinkc_model::rows::Batch;
@@ -10,31 +10,11 @@ use sinkc_model::{Error, Result};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc, oneshot};
 use tokio::task::JoinSet;
 
+use super::message::{Message, Sealed};
 use super::task::WriterTask;
 use crate::progress::Progress;
 
 const LEAST_FLUSH_BYTES: usize = 512 << 10;
-
-pub enum Message {
-    /// Rows are about to come. Unless it `must` succeed, a failure is left to the first flush, which may try again.
-    Connect {
-        must: bool,
-    },
-    Rows(usize, Batch, OwnedSemaphorePermit),
-    Bad(usize, BadRow, OwnedSemaphorePermit),
-    Truncate(usize),
-    /// Holds the transaction open, and these tables' foreign keys unchecked, until the next flush.
-    Defer(Vec<usize>),
-    Flush {
-        commit: bool,
-        done: oneshot::Sender<Result<()>>,
-    },
-    Seal(oneshot::Sender<Result<Sealed>>),
-    Open(Xid, Sealed),
-}
-
-/// A writer whose transaction is ready for a checkpoint to end it.
-pub type Sealed = Option<Box<dyn SinkWriter>>;
 
 #[derive(Clone)]
 pub struct WriterPool {

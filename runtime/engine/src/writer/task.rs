@@ -16,8 +16,8 @@ use sinkc_model::{Error, Result, log};
 use tokio::sync::mpsc;
 use tokio::time::{Instant, timeout_at};
 
+use super::message::Message;
 use super::part::{Part, size};
-use super::pool::Message;
 use crate::progress::Progress;
 
 /// A transaction past this size is no longer kept for a retry.

@@ -1,6 +1,7 @@
 //! What the compiler decided, as data. It depends on the job's structure and the source schemas
 //! alone: whatever is a setting is looked up by name when the job starts.
 
+mod embedded;
 mod fake;
 mod files;
 mod filter;
@@ -46,6 +47,22 @@ impl Plan {
             .iter()
             .enumerate()
             .filter(move |(_, own)| own.source == source)
+    }
+
+    /// Has a program supply the rows of its tables, which have these names.
+    pub fn replace_sources(&mut self, names: &[TableName]) {
+        self.streams = false;
+        for source in &mut self.sources {
+            (source.database, source.capture) = (None, None);
+        }
+        for (table, name) in self.tables.iter_mut().zip(names) {
+            table.origin = Origin::Supplied { name: name.clone() };
+            // What the sources promised about keys no longer holds.
+            table
+                .targets
+                .iter_mut()
+                .for_each(|target| target.key_is_unique = false);
+        }
     }
 
     pub fn follows_log(&self) -> bool {

@@ -42,7 +42,7 @@ impl Values {
         })
     }
 
-    fn resolve_some(
+    pub fn resolve_some(
         settings: &Settings,
         variables: &Variables,
         is_needed: fn(&str) -> bool,
@@ -55,11 +55,6 @@ impl Values {
         } else {
             Err(Error::config(messages.join("\n")))
         }
-    }
-
-    /// Enough to write rows that a program supplies.
-    pub fn resolve_without_sources(settings: &Settings, variables: &Variables) -> Result<Self> {
-        Self::resolve_some(settings, variables, |name| !name.starts_with("source"))
     }
 
     pub fn set(&mut self, name: String, value: impl ToString) {

@@ -177,3 +177,67 @@ fn dollar_tag(sql: &str) -> Option<&str> {
     let end = name.find(|c: char| !(c.is_alphanumeric() || c == '_'))?;
     name[end..].starts_with('$').then(|| &sql[..end + 2])
 }
+
+#[cfg(test)]
+mod tests {
+    use super::Family::{Mysql, Postgres};
+    use super::*;
+
+    #[test]
+    fn quotes_and_comments_hide_their_words_by_each_familys_rules() {
+        for (sql, family, is_seen) in [
+            ("select 'a'' limit'", Postgres, false),
+            (r"select 'a\' limit '", Postgres, true),
+            (r"select 'a\' limit '", Mysql, false),
+            (r"select E'a\' limit '", Postgres, false),
+            ("select $x$ $$ limit $x$", Postgres, false),
+            ("select /* /* */ limit */ 1", Postgres, false),
+            ("select /* /* */ limit 1", Mysql, true),
+            ("select 1 # limit", Mysql, false),
+            ("select 1 # 2 limit 1", Postgres, true),
+            ("select 1--1 LIMIT 1", Mysql, true),
+            ("select 1--1 limit 1", Postgres, false),
+            ("select `limit`, unlimited", Mysql, false),
+        ] {
+            assert_eq!(
+                has_word(sql, family, &["limit"]),
+                is_seen,
+                "{sql} in {family:?}"
+            );
+        }
+    }
+
+    #[test]
+    fn the_tokens_of_unfinished_sql_still_make_up_its_text() {
+        let sql = "é 'a''b' \"c\" `d` $t$ e $t$ /* f */ -- g\n $1;";
+        for (end, _) in sql.char_indices() {
+            for family in [Postgres, Mysql] {
+                let joined = String::from_iter(tokens(&sql[..end], family).map(|token| token.1));
+                assert_eq!(joined, sql[..end]);
+            }
+        }
+    }
+
+    #[test]
+    fn statements_end_at_semicolons_outside_quotes_and_routines() {
+        let routine = "create trigger t before insert on a begin set x = 1; end";
+        let sql = format!("delete from a where b = ';'; {routine}");
+        assert_eq!(
+            statements(&sql, Mysql),
+            ["delete from a where b = ';'", routine]
+        );
+        assert_eq!(
+            without_terminator(" select ';' ; -- done", Postgres),
+            "select ';'"
+        );
+    }
+
+    #[test]
+    fn only_a_lone_literal_is_a_constant() {
+        assert_eq!(constant("('it''s')", Postgres).as_deref(), Some("it's"));
+        assert_eq!(constant(r"'a\nb'", Mysql).as_deref(), Some("a\nb"));
+        for sql in ["'a' || 'b'", "(1) + (2)", "now()", "nan"] {
+            assert_eq!(constant(sql, Postgres), None, "{sql}");
+        }
+    }
+}

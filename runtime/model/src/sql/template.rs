@@ -21,7 +21,28 @@ use super::{Piece, Statement, Syntax};
 use crate::schema::{Length, TableName, Type};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(from = "Tagged", into = "Tagged")]
 pub struct Template(pub String);
+
+/// How a plan's JSON tells a template from any other string.
+#[derive(Serialize, Deserialize)]
+struct Tagged {
+    sql_template: String,
+}
+
+impl From<Tagged> for Template {
+    fn from(tagged: Tagged) -> Self {
+        Self(tagged.sql_template)
+    }
+}
+
+impl From<Template> for Tagged {
+    fn from(template: Template) -> Self {
+        Self {
+            sql_template: template.0,
+        }
+    }
+}
 
 impl<T: Into<String>> From<T> for Template {
     fn from(text: T) -> Self {

@@ -1,5 +1,7 @@
 //! Java's patterns for dates and times, such as `dd/MM/yyyy HH:mm`, in English.
 
+use std::ops::Range;
+
 use super::temporal::write_padded;
 use super::{Date, NANOS_PER_SECOND, Time, Timestamp, Unfit};
 
@@ -11,8 +13,12 @@ pub const MONTHS: [&str; 12] = [
 pub const WEEKDAYS: [&str; 7] = ["Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"];
 const LETTERS: &str = "yuMdDEHhamsSXxZ";
 
-#[derive(Debug, Clone, Copy)]
-pub struct Pattern<'a>(&'a str);
+#[derive(Debug, Clone)]
+pub struct Pattern {
+    text: String,
+    /// Where each piece is in the text, and whether it is a field.
+    parts: Vec<(Range<usize>, bool)>,
+}
 
 #[derive(Clone, Copy)]
 enum Piece<'a> {
@@ -34,20 +40,22 @@ impl Piece<'_> {
     }
 }
 
-impl<'a> Pattern<'a> {
-    pub fn new(text: &'a str) -> Result<Self, Unfit> {
+impl Pattern {
+    pub fn new(text: &str) -> Result<Self, Unfit> {
+        let pattern = Self::split(text);
         let is_unknown = |piece: &Piece| match *piece {
             Piece::Field(letter, count) => !LETTERS.contains(char::from(letter)) || count > 9,
             Piece::Text(_) => false,
         };
-        let reason = match Self(text).pieces().find(is_unknown) {
+        let unknown = pattern.pieces().find(is_unknown);
+        let reason = match unknown {
             Some(Piece::Field(b'Y', _)) => "`Y` is the year of a week; write `yyyy`".to_owned(),
             Some(Piece::Field(letter, count)) => format!(
                 "`{}` is not supported. The letters are {LETTERS}; put other text in single quotes",
                 char::from(letter).to_string().repeat(count)
             ),
             _ if text.matches('\'').count() % 2 == 1 => "a quote is not closed".to_owned(),
-            _ => return Ok(Self(text)),
+            _ => return Ok(pattern),
         };
         Err(Unfit::new(format_args!(
             "in the pattern {text:?}, {reason}"
@@ -55,7 +63,7 @@ impl<'a> Pattern<'a> {
     }
 
     /// The same, for one that leaves no doubt about what it reads.
-    pub fn for_reading(text: &'a str) -> Result<Self, Unfit> {
+    pub fn for_reading(text: &str) -> Result<Self, Unfit> {
         let pattern = Self::new(text)?;
         let reason = match () {
             () if pattern.has("h") && !pattern.has("a") => {
@@ -76,45 +84,60 @@ impl<'a> Pattern<'a> {
         )))
     }
 
-    pub fn has_date(self) -> bool {
+    pub fn as_str(&self) -> &str {
+        &self.text
+    }
+
+    pub fn has_date(&self) -> bool {
         self.has("yuMdDE")
     }
 
-    pub fn has_time(self) -> bool {
+    pub fn has_time(&self) -> bool {
         self.has("HhamsS")
     }
 
-    pub fn has_zone(self) -> bool {
+    pub fn has_zone(&self) -> bool {
         self.has("XxZ")
     }
 
-    fn has(self, letters: &str) -> bool {
+    fn has(&self, letters: &str) -> bool {
         self.pieces().any(|piece| matches!(piece, Piece::Field(letter, _) if letters.as_bytes().contains(&letter)))
     }
 
-    fn pieces(self) -> impl Iterator<Item = Piece<'a>> {
-        let (mut rest, mut is_quoted) = (self.0, false);
-        std::iter::from_fn(move || {
-            let first = rest.chars().next()?;
-            let (piece, length) = match first {
-                '\'' if rest.starts_with("''") => (Piece::Text("'"), 2),
+    fn split(text: &str) -> Self {
+        let (mut at, mut is_quoted, mut parts) = (0, false, Vec::new());
+        while let Some(first) = text[at..].chars().next() {
+            let rest = &text[at..];
+            let (shown, length, is_field) = match first {
+                '\'' if rest.starts_with("''") => (1, 2, false),
                 '\'' => {
                     is_quoted = !is_quoted;
-                    (Piece::Text(""), 1)
+                    (0, 1, false)
                 }
                 'a'..='z' | 'A'..='Z' | '[' | ']' if !is_quoted => {
                     let count = rest.len() - rest.trim_start_matches(first).len();
-                    (Piece::Field(first as u8, count), count)
+                    (count, count, true)
                 }
-                _ => (Piece::Text(&rest[..first.len_utf8()]), first.len_utf8()),
+                _ => (first.len_utf8(), first.len_utf8(), false),
             };
-            rest = &rest[length..];
-            Some(piece)
+            parts.push((at..at + shown, is_field));
+            at += length;
+        }
+        Self {
+            text: text.to_owned(),
+            parts,
+        }
+    }
+
+    fn pieces(&self) -> impl Iterator<Item = Piece<'_>> {
+        self.parts.iter().map(|(range, is_field)| match is_field {
+            true => Piece::Field(self.text.as_bytes()[range.start], range.len()),
+            false => Piece::Text(&self.text[range.clone()]),
         })
     }
 
     /// The zone is that of UTC. `None` if the calendar lacks the date.
-    pub fn write(self, Timestamp { date, time }: Timestamp, out: &mut Vec<u8>) -> Option<()> {
+    pub fn write(&self, Timestamp { date, time }: Timestamp, out: &mut Vec<u8>) -> Option<()> {
         let (seconds, weekday) = (time.nanos / NANOS_PER_SECOND, date.weekday()?);
         let named = |name: &'static str, count| if count > 3 { name } else { &name[..3] };
         for piece in self.pieces() {
@@ -150,7 +173,7 @@ impl<'a> Pattern<'a> {
     }
 
     /// A time with an offset is moved to UTC. What the pattern lacks is that of 1970-01-01 00:00.
-    pub fn read(self, mut text: &str) -> Option<Timestamp> {
+    pub fn read(&self, mut text: &str) -> Option<Timestamp> {
         let [mut year, mut month, mut day, mut hour] = [1970, 1, 1, 0];
         let (mut nanos, mut offset, mut weekday) = (0, 0, None);
         let (mut half, mut has_short_hour) = (0, false);

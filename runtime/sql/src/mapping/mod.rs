@@ -35,7 +35,7 @@ pub struct TableMapping {
     pub query: Option<Statement>,
     pub custom_sql: Option<String>,
     pub error_table: Option<TableName>,
-    /// Another feed may write to the same table.
+    /// Another source table may write to the same table.
     pub is_shared: bool,
     pub cdc: CaptureState,
     /// Why the source does not keep the key unique that it was compiled with.
@@ -56,7 +56,7 @@ pub enum Coverage {
 }
 
 impl TableMapping {
-    /// The feeds of each sink. `names` has the name of each of the plan's tables.
+    /// The mappings of each sink. `names` has the name of each of the plan's tables.
     pub fn all(plan: &Plan, values: &Values, names: &[TableName]) -> Vec<Result<Vec<Self>>> {
         let of_sink = |(index, sink): (usize, &SinkPlan)| {
             let Some(jdbc) = &sink.jdbc else {
@@ -173,7 +173,7 @@ impl TableMapping {
         has_no_repeats && !self.is_shared && !has_changes && self.query.is_none()
     }
 
-    /// Marks the feeds whose targets may be one table.
+    /// Marks the mappings whose targets may be one table.
     fn mark_shared<'a>(mappings: impl Iterator<Item = &'a mut TableMapping>) {
         let mut by_name = BTreeMap::<_, Vec<&mut TableMapping>>::new();
         for mapping in mappings {
@@ -232,6 +232,17 @@ impl TableMapping {
             Slot::At(place) => Some((at, table.columns.get(place)?)),
         };
         slots.into_iter().filter_map(column).collect()
+    }
+
+    /// Whether a row that is written again meets itself in one of the table's unique keys.
+    pub(crate) fn fills_unique_key(&self, jdbc: &JdbcPlan, table: &Table) -> bool {
+        let written = self.written_columns(jdbc, table);
+        let is_written = |name: &String| {
+            written
+                .iter()
+                .any(|(_, own)| own.name == *name && own.not_null)
+        };
+        table.unique_keys().any(|key| key.iter().all(is_written))
     }
 
     /// Its columns, for a target that is unknown or as compiled.

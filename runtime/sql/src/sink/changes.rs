@@ -1,7 +1,7 @@
 //! Turns a batch of changes into few statements that end as the changes would, one by one.
 
 use std::borrow::Cow;
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::hash::Hash;
 use std::ops::Range;
 
@@ -10,6 +10,7 @@ use sinkc_model::plan::JdbcPlan;
 use sinkc_model::rows::{Batch, Op, Row};
 use sinkc_model::sql::{Binding, Holes, Statement, Stream};
 
+use super::folding::{by_key, net_effect};
 use super::table::SinkTable;
 use crate::mapping::Method;
 
@@ -103,47 +104,18 @@ impl SinkTable {
         for stretch in Vec::from_iter(batch.rows()).split_inclusive(|row| row.op == Op::Patch) {
             let (changes, patch) = stretch
                 .split_at(stretch.len() - usize::from(stretch[stretch.len() - 1].op == Op::Patch));
-            let outcome = self.outcome(changes)?.into_iter();
+            let outcome = by_key(
+                changes,
+                |row| self.rank(row),
+                self.inserts_are_new(),
+                self.has_other_unique_keys,
+            )?
+            .into_iter();
             outcome
                 .chain(patch.iter().copied())
                 .for_each(|row| ordered.push(row));
         }
         Some(ordered)
-    }
-
-    /// In the order of their keys where that is free, so that the server visits each page once.
-    /// `None` if an insert that must be new is not.
-    fn outcome<'a>(&self, changes: &[Row<'a>]) -> Option<Vec<Row<'a>>> {
-        let mut sorted = Vec::from_iter(changes.iter().map(|row| self.rank(*row)).zip(0..));
-        sorted.sort();
-        let (mut deleted, mut kept, must_be_new) = (Vec::new(), Vec::new(), self.inserts_are_new());
-        for history in sorted.chunk_by(|one, other| one.0 == other.0) {
-            let change = |(_, at): &(_, usize)| (*at, changes[*at]);
-            let rows = history.iter().map(change);
-            let first = |op| rows.clone().find(|own| own.1.op == op);
-            let (at, mut last) = rows.clone().next_back()?;
-            let (mut delete, insert) = (first(Op::Delete), first(Op::Insert));
-            if must_be_new && insert.is_some() {
-                let mut steps = rows.clone().zip(rows.clone().skip(1));
-                if steps.any(|(one, next)| one.1.op != Op::Delete && next.1.op == Op::Insert) {
-                    return None;
-                }
-                // A row that the table has under a key that begins here is another's.
-                delete = delete.filter(|own| insert.is_some_and(|insert| own.0 < insert.0));
-                last.op = if last.op == Op::Delete {
-                    last.op
-                } else {
-                    Op::Insert
-                };
-            }
-            kept.extend((last.op != Op::Delete).then_some((at, last)));
-            deleted.extend(delete);
-        }
-        match self.has_other_unique_keys {
-            true => kept.sort_unstable_by_key(|own| own.0),
-            false => kept.sort_by_key(|own| own.1.op == Op::Insert),
-        }
-        Some(deleted.into_iter().chain(kept).map(|own| own.1).collect())
     }
 
     /// The bulk load, if a log's inserts are likely to be new to the target and fail if they are not.
@@ -279,21 +251,4 @@ impl SinkTable {
             .for_each(|row| folded.push(batch.row(row)));
         Some(Cow::Owned(folded))
     }
-}
-
-/// For a table without a key: the deletes that undo no insert, then the inserts that remain.
-fn net_effect(batch: &Batch) -> Batch {
-    let (mut net, mut inserted) = (Batch::default(), HashMap::<_, Vec<_>>::new());
-    for (at, row) in batch.rows().enumerate() {
-        let equals = inserted.entry(row.framed).or_default();
-        if row.op != Op::Delete {
-            equals.push(at);
-        } else if equals.pop().is_none() {
-            net.push(row);
-        }
-    }
-    let mut remaining = Vec::from_iter(inserted.into_values().flatten());
-    remaining.sort_unstable();
-    remaining.into_iter().for_each(|at| net.push(batch.row(at)));
-    net
 }

@@ -52,7 +52,7 @@ impl Preflight {
         if old_key.ne(change.before.primary_key.iter().map(Some)) {
             return Err(key_changed(&mapping.upstream));
         }
-        // Another feed may have altered it since the survey.
+        // Another source table's change may have altered it since the preflight check.
         if mapping.query.is_none()
             && let Some(found) = connection.describe_table(&mapping.name).await?
         {

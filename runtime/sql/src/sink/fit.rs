@@ -1,4 +1,4 @@
-//! How well a table's columns suit a feed's, and so which checks its rows need.
+//! How well a table's columns suit the incoming ones, and so which checks its rows need.
 
 use sinkc_connector::database::Description;
 use sinkc_model::schema::Column;
@@ -158,8 +158,16 @@ impl<'a> Fit<'a> {
                 .rounded
                 .iter()
                 .any(|own| own.at == *at || column.generated);
-            if (column.generated || hides_triggers) && !key.contains(at) && !may_differ {
-                read_back.add(*at, &self.bindings[*at]);
+            let is_doubted =
+                (column.generated || hides_triggers) && !key.contains(at) && !may_differ;
+            // Where both sides compute it, no value of its own is lost.
+            let is_alike = column.generated && mapping.source.columns[*at].generated;
+            if is_doubted && !read_back.add(*at, &self.bindings[*at]) && !is_alike {
+                return Err(Error::failed(format!(
+                    "a formula or an unseen trigger may replace the values of {} ({}), which sinkc cannot \
+         compare. Leave the column out, or set target_triggers to FIRE",
+                    column.name, column.native
+                )));
             }
         }
         Ok((!key.is_empty()).then_some(read_back))

@@ -1,12 +1,15 @@
 //! A Jdbc sink: its preflight checks, save modes, statements and writers.
 
 mod apply;
+mod binding;
+mod borrowed;
 mod changes;
 pub mod commit_modes;
 mod database;
 mod error_table;
 mod evolve;
 mod fit;
+mod folding;
 mod preflight;
 mod prepare;
 mod screen;
@@ -15,6 +18,8 @@ mod spec;
 mod table;
 mod writer;
 
+pub use binding::bind;
+pub use borrowed::*;
 pub use database::*;
 pub use error_table::*;
 pub use evolve::*;

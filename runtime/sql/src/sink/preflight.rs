@@ -16,8 +16,8 @@ use sinkc_model::schema::TableName;
 use sinkc_model::settings::Values;
 use sinkc_model::{Error, Result, log};
 
+use super::binding::bind;
 use super::database::SinkDatabase;
-use super::table::bind;
 use crate::checks::targets::{interceptors, zones};
 use crate::mapping::{Coverage, DataMode, Method, Options, SchemaMode, TableMapping, WritePath};
 
@@ -47,7 +47,7 @@ pub struct Preflight {
 }
 
 impl Preflight {
-    /// One for each database that the sink's feeds go to.
+    /// One for each database that the sink's tables go to.
     pub async fn of_sink(
         values: &Values,
         id: &str,
@@ -74,33 +74,44 @@ impl Preflight {
                 connector,
                 endpoint,
             };
-            let sink = SinkDatabase {
-                id: id.to_owned(),
-                jdbc: jdbc.clone(),
-                spare: ManagedConnection::to(&remote).into(),
-                remote,
-                commit_mode: CommitMode::Direct,
-                fence: None,
-                options: Options::read(values, id, jdbc)?,
-                identity: String::new(),
-                targets: Vec::new(),
-                round_trip: Duration::ZERO,
-            };
-            let (found, warnings) = Default::default();
-            let mut preflight = Self {
-                start: start.clone(),
-                sink,
-                mappings,
-                paths: Vec::new(),
-                found,
-                database_exists: true,
-                without_transactions: BTreeSet::new(),
-                warnings,
-            };
+            let mut preflight = Self::new(values, id, jdbc, remote, mappings, start)?;
             preflight.look().await?;
             preflights.push(preflight);
         }
         Ok(preflights)
+    }
+
+    pub(super) fn new(
+        values: &Values,
+        id: &str,
+        jdbc: &JdbcPlan,
+        remote: Remote,
+        mappings: Vec<TableMapping>,
+        start: &Start,
+    ) -> Result<Self> {
+        let sink = SinkDatabase {
+            id: id.to_owned(),
+            jdbc: jdbc.clone(),
+            spare: ManagedConnection::to(&remote).into(),
+            remote,
+            commit_mode: CommitMode::Direct,
+            fence: None,
+            options: Options::read(values, id, jdbc)?,
+            identity: String::new(),
+            targets: Vec::new(),
+            round_trip: Duration::ZERO,
+        };
+        let (paths, found, without_transactions, warnings) = Default::default();
+        Ok(Self {
+            start: start.clone(),
+            sink,
+            mappings,
+            paths,
+            found,
+            database_exists: true,
+            without_transactions,
+            warnings,
+        })
     }
 
     async fn look(&mut self) -> Result<()> {
@@ -183,7 +194,10 @@ impl Preflight {
         Ok(())
     }
 
-    async fn check_written_tables(&mut self, connection: &mut dyn Connection) -> Result<()> {
+    pub(super) async fn check_written_tables(
+        &mut self,
+        connection: &mut dyn Connection,
+    ) -> Result<()> {
         let is_kept = self.sink.options.schema_mode != SchemaMode::Recreate
             || matches!(self.start, Start::Resumed(_));
         let is_alone = self

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::slice;
 
 use sinkc_connector::database::{Connection, Description, Purpose};
+use sinkc_model::database::Commits;
 use sinkc_model::plan::{KEYS_PENDING, Plan};
 use sinkc_model::schema::TableName;
 use sinkc_model::sql::{Syntax, Template};
@@ -28,7 +29,7 @@ impl Preflight {
         if connection.ping().await.is_ok() {
             self.sink.round_trip = asked.elapsed();
         }
-        // Another sink or run may have been at work since the survey.
+        // Another sink or run may have been at work since the preflight check.
         self.describe_targets(connection).await?;
         let is_kept = self.sink.options.schema_mode != SchemaMode::Recreate
             || matches!(self.start, Start::Resumed(_));
@@ -73,7 +74,7 @@ impl Preflight {
         Ok(self.sink)
     }
 
-    /// Returns, for each feed, whether its target has no rows but those before the position.
+    /// Returns, for each mapping, whether its target has no rows but those before the position.
     async fn resume(
         &mut self,
         routes: &BTreeMap<String, bool>,
@@ -132,7 +133,7 @@ impl Preflight {
         Ok(fresh)
     }
 
-    /// Returns, for each feed, whether its target is known to be empty.
+    /// Returns, for each mapping, whether its target is known to be empty.
     async fn apply_save_modes(&mut self, connection: &mut dyn Connection) -> Result<Vec<bool>> {
         self.discard_rows(connection).await?;
         let created = self.create_tables(connection).await?;
@@ -259,7 +260,7 @@ impl Preflight {
         Ok(())
     }
 
-    /// Returns the feeds whose tables it created.
+    /// Returns the mappings whose tables it created.
     async fn create_tables(&self, connection: &mut dyn Connection) -> Result<BTreeSet<usize>> {
         let mut created = BTreeSet::new();
         let mappings = self.mappings.iter().enumerate();
@@ -341,14 +342,15 @@ impl SinkDatabase {
             () if !is_last && self.may_double(plan) => Leftovers::OtherSinks,
             () => return Ok(()),
         };
-        let by_query = mapping
-            .query_table(jdbc, connection)
-            .await?
-            .map(|found| found.table.name);
-        let table = if mapping.query.is_some() {
-            by_query.as_ref()
-        } else {
-            Some(&mapping.name)
+        let by_query = mapping.query_table(jdbc, connection).await?;
+        let table = match &by_query {
+            Some(found) if mapping.fills_unique_key(jdbc, &found.table) => return Ok(()),
+            Some(found) => Some(&found.table.name),
+            // Phoenix has only upserts, and on the others the table's kind decides what an insert does.
+            None if mapping.query.is_some() && jdbc.database.commits == Commits::EachStatement => {
+                return Ok(());
+            }
+            None => mapping.query.is_none().then_some(&mapping.name),
         };
         commits::check_rerun(jdbc, table, why, connection).await
     }

@@ -11,7 +11,6 @@ use sinkc_model::{Error, Result};
 
 use super::predicates::{self, has_order, literal};
 use super::selection::Selection;
-use super::tables::FoundTable;
 
 const DEFAULT_SPLIT_SIZE: u64 = 8096;
 const MOST_SPLITS: u64 = 256;
@@ -51,11 +50,12 @@ impl<'a> Splitter<'a> {
     pub fn new(
         plan: &'a Plan,
         values: &'a Values,
-        found: &FoundTable,
+        table: usize,
+        excludes_heirs: bool,
         database: &'a Database,
     ) -> Result<Self> {
         let syntax = &database.syntax;
-        let table = &plan.tables[found.table.id];
+        let table = &plan.tables[table];
         let id = &plan.sources[table.source].id;
         let (scope, matched) = match &table.origin {
             Origin::Selection { scope, matched } => (scope, matched.as_ref()),
@@ -67,7 +67,7 @@ impl<'a> Splitter<'a> {
         let source = values.scope(id);
         let own = values.scope(scope);
         let selection = Selection::read(&own, syntax, matched)?;
-        let only = if found.excludes_heirs { "ONLY " } else { "" };
+        let only = if excludes_heirs { "ONLY " } else { "" };
         let mut splitter = Self {
             from: format!("{only}{} tmp", selection.relation(syntax)),
             is_filtered: false,

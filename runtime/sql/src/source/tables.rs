@@ -47,7 +47,7 @@ pub struct FoundTable {
     pub key_doubt: Option<&'static str>,
     has_heirs: bool,
     /// The source reads those by themselves.
-    pub(super) excludes_heirs: bool,
+    excludes_heirs: bool,
     /// Only one statement sees it at one moment.
     lacks_versions: bool,
     window: Option<Window>,
@@ -182,7 +182,8 @@ impl TableSource {
             let splitter = Splitter::new(
                 &self.plan,
                 &self.values,
-                found,
+                found.table.id,
+                found.excludes_heirs,
                 &self.server.remote.database,
             )?;
             let (whole, mark) = (splitter.whole(), stored.marks.get(&found.table.label));
@@ -252,7 +253,8 @@ impl Source for TableSource {
         let mut splitter = Splitter::new(
             &self.plan,
             &self.values,
-            found,
+            found.table.id,
+            found.excludes_heirs,
             &self.server.remote.database,
         )?;
         let Window { condition, highest } = found.window.clone().unwrap_or_default();

@@ -20,11 +20,11 @@ fn sample() -> Batch {
         let total = format!("{}.{:02}", n * 7919 % 100_003, n % 100);
         let address = format!(r#"{{"city": "Zürich", "street": "Seestrasse {n}"}}"#);
         let row = archive::orders::Orders {
-            id: Some(1_000_000 + n as i64),
-            reference: Some((n as u128).wrapping_mul(u128::MAX / 7919).to_be_bytes()),
-            placed_at: Some(decode::timestamp(placed_at.as_bytes()).unwrap()),
-            total: Some(decode::decimal(total.as_bytes()).unwrap()),
-            is_paid: Some(n % 7 == 0),
+            id: 1_000_000 + n as i64,
+            reference: (n as u128).wrapping_mul(u128::MAX / 7919).to_be_bytes(),
+            placed_at: decode::timestamp(placed_at.as_bytes()).unwrap(),
+            total: decode::decimal(total.as_bytes()).unwrap(),
+            is_paid: n % 7 == 0,
             tags: (n % 5 != 0).then(|| decode::text_array(b"{gift,express}").unwrap()),
             address: Some(&address),
         };

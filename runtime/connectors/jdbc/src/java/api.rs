@@ -1,6 +1,8 @@
 //! The parts of Java's library that the bridge calls, under their own names.
 #![allow(non_snake_case)]
 
+use std::ops::Deref;
+
 use sinkc_model::Result;
 
 use super::call::{Method, classes};
@@ -195,5 +197,22 @@ classes! {
     Xid = "javax/transaction/xa/Xid" {
         fn getFormatId() -> i32;
         fn getGlobalTransactionId() -> Option<Vec<u8>>;
+    }
+}
+
+/// It is closed when it is dropped.
+pub struct Open<T: Class>(pub T);
+
+impl<T: Class> Deref for Open<T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        &self.0
+    }
+}
+
+impl<T: Class> Drop for Open<T> {
+    fn drop(&mut self) {
+        let _ = self.0.cast::<AutoCloseable>().map(|open| open.close());
     }
 }

@@ -8,7 +8,8 @@ mod values;
 mod vm;
 mod xid;
 
-pub use object::{Object, Open};
+pub use api::Open;
+pub use object::Object;
 pub use values::{AnyArgument, NoStrings};
 pub use vm::attach;
 pub use xid::new_xid;

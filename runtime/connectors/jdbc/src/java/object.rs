@@ -6,10 +6,16 @@ use jni::JNIEnv;
 use jni::objects::{GlobalRef, JObject};
 use sinkc_model::Result;
 
-use super::api::AutoCloseable;
-use super::thrown::failure;
-use super::values::{AnyArgument, Returned};
-use super::vm::env;
+use jni::sys;
+use sinkc_model::Error;
+use std::cell::Cell;
+use std::ptr::null_mut;
+use std::sync::OnceLock;
+
+thread_local!(pub(super) static ENV: Cell<*mut sys::JNIEnv> = const { Cell::new(null_mut()) });
+
+/// Reading an exception takes Java calls, which are built on this module.
+pub(super) static DESCRIBE: OnceLock<fn(&Object) -> Result<Error>> = OnceLock::new();
 
 /// A local reference, which is valid on its own thread until it is dropped.
 pub struct Object(pub(super) JObject<'static>);
@@ -28,6 +34,32 @@ pub(super) fn jni<T>(
     work: impl FnOnce(&mut JNIEnv<'static>) -> jni::errors::Result<T>,
 ) -> Result<T> {
     work(&mut env()?).map_err(failure)
+}
+
+#[inline]
+pub(super) fn env() -> Result<JNIEnv<'static>> {
+    // SAFETY: the pointer is null, which is refused, or this thread's own until it ends.
+    unsafe { JNIEnv::from_raw(ENV.get()) }.map_err(Error::failed)
+}
+
+/// Clears the exception that is pending.
+#[cold]
+pub(super) fn failure(error: jni::errors::Error) -> Error {
+    thread_local!(static IS_DESCRIBING: Cell<bool> = const { Cell::new(false) });
+    let pending = env().ok().and_then(|mut env| {
+        let thrown = env
+            .exception_occurred()
+            .ok()
+            .filter(|thrown| !thrown.is_null())?;
+        env.exception_clear().ok().map(|()| Object(thrown.into()))
+    });
+    // Without memory, describing an exception throws the next.
+    let Some(thrown) = pending.filter(|_| !IS_DESCRIBING.replace(true)) else {
+        return Error::failed(error);
+    };
+    let described = DESCRIBE.get().and_then(|describe| describe(&thrown).ok());
+    IS_DESCRIBING.set(false);
+    described.unwrap_or_else(|| Error::failed(error))
 }
 
 pub trait Class: Deref<Target = Object> + Sized {
@@ -67,42 +99,5 @@ impl Object {
         let object = jni(|env| env.new_local_ref(&self.0)).ok()?;
         // SAFETY: the JVM has just said so.
         Some(unsafe { T::trusting(Self(object)) })
-    }
-
-    /// Calls a method that returns nothing. False if the object has none for such arguments.
-    pub fn try_calling(&self, name: &str, arguments: &[&dyn AnyArgument]) -> Result<bool> {
-        let signature = format!(
-            "({})V",
-            String::from_iter(arguments.iter().map(|a| a.signature()))
-        );
-        let class = Object(jni(|env| env.get_object_class(&self.0))?.into());
-        let found =
-            jni(|env| env.get_method_id(<&jni::objects::JClass>::from(&class.0), name, signature));
-        let Ok(id) = found else { return Ok(false) };
-        let held = arguments
-            .iter()
-            .map(|argument| argument.hold())
-            .collect::<Result<Vec<_>>>()?;
-        let values = Vec::from_iter(held.iter().map(|held| held.0));
-        // SAFETY: the method is the object's own, and was looked up by these arguments' types.
-        jni(|env| unsafe { env.call_method_unchecked(&self.0, id, <()>::KIND, &values) })?;
-        Ok(true)
-    }
-}
-
-/// It is closed when it is dropped.
-pub struct Open<T: Class>(pub T);
-
-impl<T: Class> Deref for Open<T> {
-    type Target = T;
-
-    fn deref(&self) -> &T {
-        &self.0
-    }
-}
-
-impl<T: Class> Drop for Open<T> {
-    fn drop(&mut self) {
-        let _ = self.0.cast::<AutoCloseable>().map(|open| open.close());
     }
 }

@@ -1,6 +1,4 @@
-//! Java's exceptions as errors that a person can read and the core can act on.
-
-use std::cell::Cell;
+//! Java's exceptions as errors that a person can read and the engine can act on.
 
 use sinkc_model::error::ErrorKind;
 use sinkc_model::{Error, Result};
@@ -10,32 +8,11 @@ use super::api::{
     Throwable, XaException,
 };
 use super::object::{Object, jni};
-use super::vm::env;
 
 /// A chain may be a circle, or have a link for each row of a batch.
 const MOST_LINKS: usize = 8;
 const XA_SERVER_FAILED: i32 = -7;
 const LOGIN_REFUSED: &str = "08004";
-
-/// Clears the exception that is pending.
-#[cold]
-pub(super) fn failure(error: jni::errors::Error) -> Error {
-    thread_local!(static IS_DESCRIBING: Cell<bool> = const { Cell::new(false) });
-    let pending = env().ok().and_then(|mut env| {
-        let thrown = env
-            .exception_occurred()
-            .ok()
-            .filter(|thrown| !thrown.is_null())?;
-        env.exception_clear().ok().map(|()| Object(thrown.into()))
-    });
-    // Without memory, describing an exception throws the next.
-    let Some(thrown) = pending.filter(|_| !IS_DESCRIBING.replace(true)) else {
-        return Error::failed(error);
-    };
-    let described = describe(&thrown);
-    IS_DESCRIBING.set(false);
-    described.unwrap_or_else(|_| Error::failed(error))
-}
 
 fn chain(thrown: &Object) -> Result<Vec<Throwable>> {
     let mut links = Vec::from_iter(thrown.cast::<Throwable>());
@@ -50,7 +27,7 @@ fn chain(thrown: &Object) -> Result<Vec<Throwable>> {
     Ok(links)
 }
 
-fn describe(thrown: &Object) -> Result<Error> {
+pub fn describe(thrown: &Object) -> Result<Error> {
     let mut links = chain(thrown)?;
     let counts = thrown
         .cast::<BatchFailure>()

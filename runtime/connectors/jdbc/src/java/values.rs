@@ -6,9 +6,7 @@ use jni::sys::jvalue;
 use sinkc_model::error::UNFIT;
 use sinkc_model::{Error, Result};
 
-use super::object::{Class, Object, jni};
-use super::thrown::failure;
-use super::vm::env;
+use super::object::{Class, Object, env, failure, jni};
 
 pub trait Typed {
     fn signature() -> String;
@@ -260,5 +258,27 @@ impl<T: Class> Reference for Array<T> {
             .map(element)
             .collect::<Result<_>>()
             .map(Self)
+    }
+}
+
+impl Object {
+    /// Calls a method that returns nothing. False if the object has none for such arguments.
+    pub fn try_calling(&self, name: &str, arguments: &[&dyn AnyArgument]) -> Result<bool> {
+        let signature = format!(
+            "({})V",
+            String::from_iter(arguments.iter().map(|a| a.signature()))
+        );
+        let class = Object(jni(|env| env.get_object_class(&self.0))?.into());
+        let found =
+            jni(|env| env.get_method_id(<&jni::objects::JClass>::from(&class.0), name, signature));
+        let Ok(id) = found else { return Ok(false) };
+        let held = arguments
+            .iter()
+            .map(|argument| argument.hold())
+            .collect::<Result<Vec<_>>>()?;
+        let values = Vec::from_iter(held.iter().map(|held| held.0));
+        // SAFETY: the method is the object's own, and was looked up by these arguments' types.
+        jni(|env| unsafe { env.call_method_unchecked(&self.0, id, <()>::KIND, &values) })?;
+        Ok(true)
     }
 }

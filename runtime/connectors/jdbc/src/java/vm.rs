@@ -1,14 +1,14 @@
 //! The process's one JVM.
 
-use std::cell::Cell;
-use std::ptr::null_mut;
 use std::sync::OnceLock;
 
-use jni::{InitArgsBuilder, JNIEnv, JavaVM, sys};
+use jni::{InitArgsBuilder, JavaVM};
 use sinkc_model::error::ErrorKind;
 use sinkc_model::{Error, Result};
 
 use super::api::{ClassLoader, Level, LogManager, Thread};
+use super::object::{DESCRIBE, ENV};
+use super::thrown::describe;
 
 const OPTIONS: [&str; 7] = [
     // SIGINT and SIGTERM stay the job's.
@@ -24,8 +24,6 @@ const OPTIONS: [&str; 7] = [
     "--add-opens=java.base/java.nio=ALL-UNNAMED",
 ];
 
-thread_local!(static ENV: Cell<*mut sys::JNIEnv> = const { Cell::new(null_mut()) });
-
 /// Lets this thread call Java until it ends. The first call's `class_path` holds for all.
 pub fn attach(class_path: impl FnOnce() -> String) -> Result<()> {
     static VM: OnceLock<Result<JavaVM>> = OnceLock::new();
@@ -33,6 +31,7 @@ pub fn attach(class_path: impl FnOnce() -> String) -> Result<()> {
         .get_or_init(|| start(&class_path()))
         .as_ref()
         .map_err(Error::clone)?;
+    DESCRIBE.get_or_init(|| describe);
     ENV.set(
         vm.attach_current_thread_as_daemon()
             .map_err(Error::failed)?
@@ -62,10 +61,4 @@ fn start(class_path: &str) -> Result<JavaVM> {
         );
         Error::new(ErrorKind::NoDriver, message)
     })
-}
-
-#[inline]
-pub(super) fn env() -> Result<JNIEnv<'static>> {
-    // SAFETY: the pointer is null, which is refused, or this thread's own until it ends.
-    unsafe { JNIEnv::from_raw(ENV.get()) }.map_err(Error::failed)
 }

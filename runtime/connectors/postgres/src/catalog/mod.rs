@@ -9,7 +9,6 @@ use sinkc_model::schema::{Column, ColumnDefault, Table, TableName, UserType};
 use sinkc_model::sql::{Syntax, constant};
 use sinkc_model::{Error, Result};
 
-use crate::connection::Session;
 use crate::wire::Field;
 
 const SYNTAX: Syntax = Syntax::POSTGRES;
@@ -35,7 +34,10 @@ struct ColumnFacts {
     user_types: Vec<UserType>,
 }
 
-impl Session {
+/// Reads the catalog through any session.
+pub struct SystemCatalog<'a>(pub &'a mut dyn SqlSession);
+
+impl SystemCatalog<'_> {
     pub async fn tables_where(&mut self, condition: &str) -> Result<Vec<TableName>> {
         let sql = format!(
             "SELECT current_database(), nspname, relname FROM pg_class c \
@@ -50,6 +52,7 @@ impl Session {
             })
         };
         Ok(self
+            .0
             .query(&sql)
             .await?
             .into_iter()
@@ -91,7 +94,7 @@ impl Session {
             Vec::from_iter(names.iter().map(look_up)).join(", ")
         );
         let mut found = Vec::new();
-        for (name, row) in names.iter().zip(self.query(&sql).await?) {
+        for (name, row) in names.iter().zip(self.0.query(&sql).await?) {
             let [current, oid]: [Option<String>; 2] = row.try_into().unwrap_or_default();
             if name.database.is_some() && name.database != current {
                 let current = current.unwrap_or_default();
@@ -104,8 +107,19 @@ impl Session {
         Ok(found)
     }
 
-    pub async fn result_of(&mut self, sql: &str) -> Result<Description> {
-        let fields = self.wire.describe(sql).await?;
+    /// The values of its rows. The bare search path makes the server qualify every name that is not
+    /// built in. For many tables, it would take seconds to compile the query to machine code.
+    async fn ask(&mut self, sql: &str) -> Result<impl Iterator<Item = Option<String>> + use<>> {
+        let script = format!(
+            "SELECT set_config('search_path', 'pg_catalog', true), \
+             CASE WHEN current_setting('server_version_num')::int >= 110000 \
+             THEN set_config('jit', 'off', true) END; {sql}"
+        );
+        Ok(self.0.query(&script).await?.into_iter().skip(1).flatten())
+    }
+
+    /// Describes a query whose result has these fields.
+    pub async fn result_of(&mut self, fields: Vec<Field>) -> Result<Description> {
         let (mut rows, mut origins, mut seen) = (Vec::new(), Vec::new(), Vec::new());
         for (place, field) in fields.into_iter().enumerate() {
             let Field {
@@ -162,17 +176,6 @@ impl Session {
             origins,
             ..Description::default()
         })
-    }
-
-    /// The values of its rows. The bare search path makes the server qualify every name that is not
-    /// built in. For many tables, it would take seconds to compile the query to machine code.
-    async fn ask(&mut self, sql: &str) -> Result<impl Iterator<Item = Option<String>> + use<>> {
-        let script = format!(
-            "SELECT set_config('search_path', 'pg_catalog', true), \
-             CASE WHEN current_setting('server_version_num')::int >= 110000 \
-             THEN set_config('jit', 'off', true) END; {sql}"
-        );
-        Ok(self.query(&script).await?.into_iter().skip(1).flatten())
     }
 }
 

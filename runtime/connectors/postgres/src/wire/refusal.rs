@@ -10,7 +10,7 @@ pub fn error(body: &[u8]) -> Error {
         found.map(String::from_utf8_lossy)
     };
     let mut message = field(b'M').unwrap_or_default().into_owned();
-    // This detail lists a whole row, and the core names the row itself.
+    // This detail lists a whole row, and the sink names the row itself.
     if let Some(detail) = field(b'D').filter(|detail| !detail.starts_with("Failing row")) {
         message += &format!(" ({})", detail.trim_end_matches('.'));
     }

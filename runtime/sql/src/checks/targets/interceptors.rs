@@ -7,7 +7,7 @@ use sinkc_model::{Error, Result};
 
 use crate::mapping::{Options, TableMapping, Triggers};
 
-/// Fails if something could change one of the feed's writes, and the job has not asked for that.
+/// Fails if something could change one of the job's writes, and the job has not asked for that.
 /// `is_alone`: the sink writes to no other table here.
 pub fn check(
     jdbc: &JdbcPlan,

@@ -48,15 +48,15 @@ impl ReadBack {
         }
     }
 
-    /// Also reads this column, unless servers have no one way to print it.
-    pub fn add(&mut self, at: usize, column: &Binding) {
-        use Type::*;
-        if !matches!(
+    /// Also reads this column. False if servers have no one way to print it.
+    pub fn add(&mut self, at: usize, column: &Binding) -> bool {
+        let is_printed_alike = !matches!(
             stored_type(column),
-            Float { bits: 32 } | Bits { .. } | Interval | Array(_) | Opaque | Any
-        ) {
-            self.columns.push((at, column.clone()));
-        }
+            Type::Interval | Type::Array(_) | Type::Opaque | Type::Any
+        );
+        self.columns
+            .extend(is_printed_alike.then(|| (at, column.clone())));
+        is_printed_alike
     }
 
     pub fn has_values(&self) -> bool {
@@ -111,11 +111,16 @@ impl ReadBack {
         rows: &Batch,
     ) -> Result<Vec<Texts>> {
         let syntax = &self.remote.database.syntax;
-        let select = |(_, column): &(usize, Binding)| match stored_type(column) {
-            Type::Bytes(_) if syntax.family == Family::Mysql => {
-                format!("CONCAT('0x', HEX({}))", syntax.name(&column.name))
+        let select = |(_, column): &(usize, Binding)| {
+            let name = syntax.name(&column.name);
+            match stored_type(column) {
+                _ if syntax.family != Family::Mysql => name,
+                Type::Bytes(_) => format!("CONCAT('0x', HEX({name}))"),
+                Type::Bits { .. } => format!("BIN({name})"),
+                // It would print only six digits.
+                Type::Float { bits: 32 } => format!("{name} * 1e0"),
+                _ => name,
             }
-            _ => syntax.name(&column.name),
         };
         let list = Vec::from_iter(self.columns.iter().map(select)).join(", ");
         let mut stored = Vec::new();
@@ -230,6 +235,8 @@ pub fn sent_text(remote: &Remote, column: &Binding, cell: &[u8]) -> String {
 /// One text for all the spellings of a value in a column of this type.
 pub fn comparable(ty: &Type, text: &str) -> String {
     let plain = match ty {
+        Type::Float { bits: 32 } => text.parse::<f64>().ok().map(|own| (own as f32).to_string()),
+        Type::Bits { .. } => Some(text.trim_start_matches('0').to_owned()),
         Type::Int { .. } | Type::Float { .. } | Type::Decimal(_) => {
             Number::parse(text).map(|own| own.to_string())
         }

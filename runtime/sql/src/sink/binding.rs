@@ -1,0 +1,247 @@
+//! Fits the compiled columns to the table that is really there, and picks its statements.
+
+use sinkc_connector::database::{Connection, Description};
+use sinkc_model::database::Commits;
+use sinkc_model::plan::{KEYS_PENDING, Mode, UpsertMatch};
+use sinkc_model::schema::{TableName, Type};
+use sinkc_model::sql::{Binding, Statement, Stream, TargetColumn, Template};
+use sinkc_model::{Error, Result, log};
+
+use super::database::SinkDatabase;
+use super::fit::Fit;
+use super::table::SinkTable;
+use crate::mapping::{Method, TableMapping, Triggers, WritePath, find_column};
+
+/// Matches the incoming columns with the table's.
+pub fn bind(
+    sink: &SinkDatabase,
+    mapping: &TableMapping,
+    found: &Description,
+) -> Result<Vec<Binding>> {
+    let (jdbc, remote) = (&sink.jdbc, &sink.remote);
+    let mut bindings = mapping.bindings(jdbc);
+    for binding in &mut bindings {
+        let position = find_column(jdbc, &found.table, &binding.name).ok_or_else(|| {
+            let names: Vec<_> = found
+                .table
+                .columns
+                .iter()
+                .map(|c| c.name.as_str())
+                .collect();
+            Error::failed(format!(
+                "it has no column `{}`, only {}",
+                binding.name,
+                names.join(", ")
+            ))
+        })?;
+        let column = &found.table.columns[position];
+        let name = &column.name;
+        binding.name.clone_from(name);
+        binding.target = Some(TargetColumn {
+            ty: remote.logical_type(column),
+            cast: found.casts.get(position).cloned().unwrap_or_default(),
+            generated: column.generated,
+            identity: found.identity_columns.contains(name),
+        });
+    }
+    Ok(bindings)
+}
+
+impl SinkTable {
+    pub(super) async fn new(
+        sink: &SinkDatabase,
+        mapping: TableMapping,
+        found: Option<&Description>,
+        (is_fresh, is_created): (bool, bool),
+        connection: &mut dyn Connection,
+        warnings: &mut Vec<String>,
+    ) -> Result<Self> {
+        let (jdbc, unknown) = (&sink.jdbc, Description::default());
+        let columns = match found {
+            _ if mapping.query.is_some() => mapping.bindings(jdbc),
+            Some(found) => bind(sink, &mapping, found)?,
+            None => return Err(Error::failed("the table does not exist")),
+        };
+        let found = found.unwrap_or(&unknown);
+        let Description {
+            table,
+            needs_insert,
+            ignores_rollback,
+            ..
+        } = found;
+        let is_indexed = mapping.has_key_index(jdbc, table);
+        let method = Method::choose(jdbc, &mapping, is_fresh, is_indexed, warnings)?;
+        let uniques = table.indexes.iter().filter(|index| index.unique).count();
+        let has_other_unique_keys =
+            uniques + usize::from(!table.primary_key.is_empty()) > usize::from(is_indexed);
+
+        let (statements, holes) = (&jdbc.statements, mapping.holes(jdbc, &columns));
+        let fill = |template: &Template| template.fill(&holes);
+        let stream = connection
+            .stream_for(&columns)
+            .await?
+            .filter(|_| !needs_insert);
+        let load = stream
+            .filter(|_| mapping.query.is_none())
+            .and_then(|stream| {
+                let is_binary = stream == Stream::Binary;
+                let template = if is_binary {
+                    &statements.load_binary
+                } else {
+                    &statements.load_text
+                };
+                Some(Statement {
+                    stream: Some(stream),
+                    ..fill(template.as_ref()?)
+                })
+            });
+        let guarded = statements
+            .guarded_upsert
+            .as_ref()
+            .filter(|_| has_other_unique_keys);
+        let may_stray = has_other_unique_keys && statements.upsert_match == UpsertMatch::AnyIndex;
+        let key = &mapping.plan.key;
+        let is_key = |names: &[String]| {
+            names.len() == key.len() && key.iter().all(|at| names.contains(&columns[*at].name))
+        };
+        let defers_key = found.defers(is_key);
+        let method = match method {
+            Method::Upsert if may_stray && guarded.is_none() => Method::LookUp,
+            // No upsert finds its row through a deferrable index.
+            Method::Upsert if defers_key => Method::LookUp,
+            chosen => chosen,
+        };
+        let plain_insert = load.clone().unwrap_or_else(|| fill(&statements.insert));
+        let insert = match method {
+            Method::Query => mapping.query.iter().cloned().collect(),
+            Method::Load => vec![plain_insert.clone()],
+            Method::Replace => vec![fill(&statements.insert)],
+            Method::Upsert => guarded
+                .or(statements.upsert.as_ref())
+                .map(fill)
+                .into_iter()
+                .collect(),
+            Method::LookUp => vec![fill(&statements.update), fill(&statements.insert_missing)],
+        };
+        let update = if method == Method::Load {
+            vec![fill(&statements.update)]
+        } else {
+            insert.clone()
+        };
+        let delete = match mapping.plan.key.is_empty() {
+            true => statements.delete_equal.iter().map(fill).collect(),
+            false => vec![fill(&statements.delete)],
+        };
+        let is_referred_to = mapping.cdc.takes_changes
+            && mapping.query.is_none()
+            && !connection.referrers(&mapping.name).await?.is_empty();
+
+        let target_of = |at: usize| {
+            table
+                .position(&columns[at].name)
+                .map(|at| &table.columns[at])
+        };
+        let by_query = mapping.query_table(jdbc, connection).await?;
+        let keys_are_pending = table.comment.as_deref() == Some(KEYS_PENDING);
+        let path = WritePath::new(jdbc, &mapping, method, is_indexed || keys_are_pending);
+        let written = by_query.as_ref().unwrap_or(found);
+        let fit = Fit::new(sink, &mapping, written, &columns, method);
+        let may_hide = written.hides_triggers && !is_created;
+        let read_back = fit.read_back(path.has_key_index, may_hide)?;
+        let has_spellings = |at: &usize| {
+            use Type::*;
+            matches!(
+                columns[*at].ty,
+                Float { .. } | Decimal(None) | Interval | Opaque | Any
+            ) || target_of(*at).is_some_and(|column| sink.remote.merges_texts(column))
+        };
+        let profile = jdbc.database.profile.as_ref();
+        let key_fit = fit.key_fit(
+            is_indexed
+                && !defers_key
+                && jdbc.mode != Mode::InsertOnly
+                && profile.is_none_or(|own| own.has_constraints),
+        );
+        let has_loose_key = key_fit.coarseness.is_some() || key.iter().any(has_spellings);
+        let syntax = &jdbc.database.syntax;
+        let deferrable = table
+            .indexes
+            .iter()
+            .filter(|own| own.deferrable && !is_key(&own.columns));
+        let deferrable = Vec::from_iter(deferrable.map(|own| {
+            syntax.table(&TableName {
+                table: own.name.clone(),
+                ..mapping.name.clone()
+            })
+        }));
+        let defer_keys = (mapping.cdc.takes_changes && !deferrable.is_empty())
+            .then(|| format!("SET CONSTRAINTS {} DEFERRED", deferrable.join(", ")));
+        let fires = sink.options.triggers == Triggers::Fire;
+        let interceptors = written.interceptors.iter().filter(|_| fires);
+        let interceptors = interceptors
+            .map(|own| format!("{} on {}", own.name, written.table.name))
+            .collect();
+        let counters = mapping.plan.definition.advance_counters.iter();
+        let counters = counters.filter(|(at, _)| target_of(*at).is_some_and(|c| c.auto_increment));
+        let counters = counters
+            .map(|(_, template)| fill(template).text())
+            .collect();
+        let ignores_rollback = *ignores_rollback
+            || jdbc.database.commits == Commits::EachStatement
+            || written.ignores_rollback;
+        if ignores_rollback {
+            let name = &mapping.upstream;
+            warnings.push(format!(
+                "the target of {name} has no transactions, so a failed batch stays half written"
+            ));
+        }
+        log::info(format_args!(
+            "{} -> {}",
+            mapping.upstream,
+            describe(&mapping, method, &insert)
+        ));
+        Ok(Self {
+            is_fresh,
+            path,
+            insert,
+            update,
+            delete,
+            load,
+            plain_insert,
+            narrow: fit.narrow,
+            read_back,
+            key_check: None,
+            key_fit,
+            interceptors,
+            defer_keys,
+            has_loose_key,
+            has_other_unique_keys,
+            is_referred_to,
+            foreign_keys: table.foreign_keys.clone(),
+            ignores_rollback,
+            keys_are_pending,
+            counters,
+            columns,
+            mapping,
+        })
+    }
+}
+
+fn describe(mapping: &TableMapping, method: Method, insert: &[Statement]) -> String {
+    let first = insert.first();
+    let text = first.map(Statement::text).unwrap_or_default();
+    let verb = text
+        .split(['"', '`', '\''])
+        .next()
+        .unwrap_or_default()
+        .trim_end();
+    let how = match (method, first.and_then(|statement| statement.stream)) {
+        (Method::Query, _) => return "the sink's query".to_owned(),
+        (_, Some(Stream::Binary)) => format!("binary {verb}"),
+        (_, Some(Stream::Text)) => format!("text {verb}"),
+        (Method::Load | Method::Replace, None) => "INSERT".to_owned(),
+        (Method::Upsert, None) => "upsert".to_owned(),
+        (Method::LookUp, None) => "key lookup".to_owned(),
+    };
+    format!("{}, by {how}", mapping.name)
+}
