@@ -115,7 +115,7 @@ fn both_transcoders_give_the_same_bytes_and_the_same_errors() {
         // The other columns are NULL, so that no error of theirs hides this one's.
         for (at, column) in table.columns.iter().enumerate() {
             let decode = read.decoder(&column.ty).unwrap();
-            let cells = (0..3000).filter_map(|_| candidate(read, &column.ty, &mut random));
+            let cells = (0..8000).filter_map(|_| candidate(read, &column.ty, &mut random));
             let (good, bad): (Vec<_>, Vec<_>) = cells.partition(|cell| decode(cell).is_ok());
             for cell in good.iter().take(60).chain(bad.iter().take(10)) {
                 let mut chunk = Batch::default();

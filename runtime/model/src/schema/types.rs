@@ -112,6 +112,21 @@ impl Type {
         }
     }
 
+    /// The same kind of value, with any number of digits or characters.
+    pub fn unbounded(self) -> Self {
+        use Type::*;
+        match self {
+            Decimal(_) => Decimal(None),
+            Text(Some(Length::Chars(_))) => Text(None),
+            Time { .. } => Time { digits: 9 },
+            Duration { .. } => Duration { digits: 9 },
+            Timestamp { .. } => Timestamp { digits: 9 },
+            Instant { .. } => Instant { digits: 9 },
+            Array(element) => Array(Box::new(element.unbounded())),
+            other => other,
+        }
+    }
+
     pub fn is_binary(&self) -> bool {
         matches!(self, Self::Bytes(_) | Self::Bits { .. })
     }

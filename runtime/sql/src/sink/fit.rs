@@ -1,6 +1,7 @@
 //! How well a table's columns suit the incoming ones, and so which checks its rows need.
 
 use sinkc_connector::database::Description;
+use sinkc_model::plan::Origin;
 use sinkc_model::schema::Column;
 use sinkc_model::sql::Binding;
 use sinkc_model::{Error, Result};
@@ -38,7 +39,12 @@ impl<'a> Fit<'a> {
         } = sink;
         let columns = mapping.written_columns(jdbc, &found.table);
         let narrow = |&(at, column): &(usize, _)| {
-            NarrowColumn::new(remote, at, &mapping.source.columns[at], column)
+            let mut source = mapping.source.columns[at].clone();
+            // No server has fitted a program's values to their type.
+            if matches!(mapping.source.origin, Origin::Supplied { .. }) {
+                source.ty = source.ty.unbounded();
+            }
+            NarrowColumn::new(remote, at, &source, column)
         };
         let mut fit = Self {
             narrow: columns.iter().filter_map(narrow).collect(),
