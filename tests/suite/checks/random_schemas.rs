@@ -18,7 +18,7 @@ struct Kind {
 #[rustfmt::skip]
 const KINDS: &[Kind] = &[
     Kind { types: ["timestamp(3)", "datetime(3)"], values: &["'2024-01-31 10:00:00'", "'2024-01-31 10:00:01'", "'2024-01-31 10:00:00.25'"],
-        targets: [&["timestamp(0)", "timestamp(6)"], &["datetime", "datetime(6)", "timestamp(3) NULL"], &["datetime"]] },
+        targets: [&["timestamp(0)", "timestamp(6)"], &["datetime", "datetime(6)", "date"], &["datetime"]] },
     Kind { types: ["bigint", "bigint"], values: &["0", "-7", "24", "70000", "9007199254740993"],
         targets: [&["smallint", "numeric(30,2)", "real", "text"], &["smallint", "int unsigned", "year", "decimal(20,0)", "varchar(4)"], &["text", "integer"]] },
     Kind { types: ["numeric(8,3)", "decimal(8,3)"], values: &["1", "2.5", "-0.125", "99999.999"],
