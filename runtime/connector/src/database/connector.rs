@@ -36,6 +36,10 @@ pub trait Connector: Sync {
         None
     }
 
+    fn time_comparison(&self) -> TimeComparison {
+        TimeComparison::Literals
+    }
+
     /// What `target` asks of values of type `source`, if it is to keep them as they are.
     fn limits(&self, source: &Type, target: &Column) -> Vec<Limit> {
         Limit::between(source, &self.logical_type(target))
@@ -71,6 +75,18 @@ pub trait Connector: Sync {
     fn is_concurrent(&self) -> bool {
         true
     }
+}
+
+/// How a condition compares a column with a date or a timestamp.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum TimeComparison {
+    Literals,
+    /// `{d '…'}` and `{ts '…'}`, which have no zone.
+    JdbcEscapes,
+    /// An instant is selected as seconds since 1970, since a local time may come twice.
+    UnixSeconds,
+    /// Times are stored as text, so only those in one zone sort rightly.
+    Text,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

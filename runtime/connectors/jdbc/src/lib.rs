@@ -14,7 +14,7 @@ mod worker;
 mod xa;
 
 use sinkc_connector::async_trait;
-use sinkc_connector::database::{Connection, Connector, Purpose, Remote};
+use sinkc_connector::database::{Connection, Connector, Purpose, Remote, TimeComparison};
 use sinkc_model::schema::{Column, Type};
 use sinkc_model::transcode::CellFormat;
 use sinkc_model::{Result, cell_format};
@@ -43,6 +43,10 @@ impl Connector for Jdbc {
     /// Each driver knows its own.
     fn schemes(&self) -> &'static [&'static str] {
         &[]
+    }
+
+    fn time_comparison(&self) -> TimeComparison {
+        TimeComparison::JdbcEscapes
     }
 
     fn cells(&self) -> &'static CellFormat {

@@ -18,7 +18,7 @@ use std::borrow::Cow;
 
 use sinkc_connector::async_trait;
 use sinkc_connector::commit::Verb;
-use sinkc_connector::database::{Connection, Connector, Limit, Purpose, Remote};
+use sinkc_connector::database::{Connection, Connector, Limit, Purpose, Remote, TimeComparison};
 use sinkc_model::schema::{Column, Type};
 use sinkc_model::sql::Syntax;
 use sinkc_model::transcode::CellFormat;
@@ -34,6 +34,10 @@ impl Connector for Mysql {
 
     fn schemes(&self) -> &'static [&'static str] {
         &connect::SCHEMES
+    }
+
+    fn time_comparison(&self) -> TimeComparison {
+        TimeComparison::UnixSeconds
     }
 
     fn cells(&self) -> &'static CellFormat {

@@ -10,7 +10,7 @@ mod lock_file;
 mod types;
 
 use sinkc_connector::async_trait;
-use sinkc_connector::database::{Connection, Connector, Limit, Purpose, Remote};
+use sinkc_connector::database::{Connection, Connector, Limit, Purpose, Remote, TimeComparison};
 use sinkc_model::schema::{Column, Type};
 use sinkc_model::sql::Syntax;
 use sinkc_model::transcode::CellFormat;
@@ -26,6 +26,10 @@ impl Connector for Sqlite {
 
     fn schemes(&self) -> &'static [&'static str] {
         &connect::SCHEMES
+    }
+
+    fn time_comparison(&self) -> TimeComparison {
+        TimeComparison::Text
     }
 
     fn cells(&self) -> &'static CellFormat {

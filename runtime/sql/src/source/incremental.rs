@@ -2,8 +2,7 @@
 
 use std::time::{SystemTime, UNIX_EPOCH};
 
-use sinkc_connector::database::Connection;
-use sinkc_model::database::Database;
+use sinkc_connector::database::{Connection, Remote, TimeComparison};
 use sinkc_model::plan::SourceColumn;
 use sinkc_model::schema::Type;
 use sinkc_model::settings::Values;
@@ -39,6 +38,7 @@ impl Window {
     /// The highest value is asked for before any row is read, so that no reader can be behind it.
     pub(super) async fn open(
         mut splitter: Splitter<'_>,
+        remote: &Remote,
         mark: Option<&String>,
         connection: &mut dyn Connection,
     ) -> Result<Option<Self>> {
@@ -46,16 +46,17 @@ impl Window {
             return Ok(None);
         };
         let (database, overlap) = (splitter.database, splitter.own.count(OVERLAP)?.unwrap_or(0));
+        let comparison = remote.connector.time_comparison();
         let is_time = matches!(
             column.ty,
             Type::Date | Type::Timestamp { .. } | Type::Instant { .. }
         );
-        let is_spelt = database.connector != "jdbc" || !matches!(column.ty, Type::Instant { .. });
-        // MySQL's TIMESTAMP is read as seconds, since a local time may come twice.
+        let is_spelt =
+            comparison != TimeComparison::JdbcEscapes || !matches!(column.ty, Type::Instant { .. });
         let seconds = column
             .select
             .as_ref()
-            .filter(|_| database.connector == "mysql" && is_time);
+            .filter(|_| comparison == TimeComparison::UnixSeconds && is_time);
         if !((has_order(column) || seconds.is_some())
             && is_spelt
             && (is_time || column.ty.is_number()))
@@ -68,7 +69,7 @@ impl Window {
         }
         let name = database.syntax.name(&column.name);
         let lowest = mark
-            .map(|mark| lowest(database, column, mark, overlap))
+            .map(|mark| lowest(remote, column, mark, overlap))
             .transpose()?;
         // A row without a value may be a new one.
         let condition = lowest.map(|lowest| match seconds {
@@ -85,13 +86,13 @@ impl Window {
         );
         let mut highest = first_value(connection, &latest).await?;
         if let Some(text) = &highest {
-            self::lowest(database, column, text, overlap)?;
+            self::lowest(remote, column, text, overlap)?;
         }
         if let Some(now) = highest
             .as_ref()
             .and_then(|text| present_if_ahead(column, text))
         {
-            let now = self::lowest(database, column, &now, 0)?;
+            let now = self::lowest(remote, column, &now, 0)?;
             let sql = format!("{latest} WHERE {} <= {now}", seconds.unwrap_or(&name));
             highest = first_value(connection, &sql).await?;
         }
@@ -149,7 +150,7 @@ fn present_if_ahead(column: &SourceColumn, text: &str) -> Option<String> {
 }
 
 /// The literal for `mark` less the overlap, which for a time is in seconds.
-fn lowest(database: &Database, column: &SourceColumn, mark: &str, overlap: u64) -> Result<String> {
+fn lowest(remote: &Remote, column: &SourceColumn, mark: &str, overlap: u64) -> Result<String> {
     let unusable = || {
         Error::failed(format!(
             "the highest {} is {mark}, from which no run can go on",
@@ -178,14 +179,15 @@ fn lowest(database: &Database, column: &SourceColumn, mark: &str, overlap: u64) 
     let is_in_utc = mark.ends_with('Z')
         || mark.ends_with("+00:00")
         || Timestamp::parse(mark).is_some_and(|(_, zoned)| !zoned);
-    if database.connector == "sqlite" && !is_in_utc {
+    let (database, comparison) = (&remote.database, remote.connector.time_comparison());
+    if comparison == TimeComparison::Text && !is_in_utc {
         return Err(unusable());
     }
     // Some databases keep a time of day in a date, and SQLite compares the texts.
     let is_day = column.ty == Type::Date || !mark.contains(':');
-    Ok(match (database.connector.as_str(), is_day) {
-        ("jdbc", true) => format!("{{d '{}'}}", time.date),
-        ("jdbc", false) => format!("{{ts '{time}'}}"),
+    Ok(match (comparison, is_day) {
+        (TimeComparison::JdbcEscapes, true) => format!("{{d '{}'}}", time.date),
+        (TimeComparison::JdbcEscapes, false) => format!("{{ts '{time}'}}"),
         (_, true) => literal(&database.syntax, column, &time.date.to_string()),
         _ if overlap == 0 => literal(&database.syntax, column, &mark.replacen('T', " ", 1)),
         _ => literal(&database.syntax, column, &time.to_string()),

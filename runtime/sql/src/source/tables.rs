@@ -187,7 +187,13 @@ impl TableSource {
                 &self.server.remote.database,
             )?;
             let (whole, mark) = (splitter.whole(), stored.marks.get(&found.table.label));
-            let window = Window::open(splitter, mark, &mut *self.server.idle.lock().await[0]).await;
+            let window = Window::open(
+                splitter,
+                &self.server.remote,
+                mark,
+                &mut *self.server.idle.lock().await[0],
+            )
+            .await;
             found.window = window.map_err(|error| error.within(&found.table.name))?;
             self.server.try_reading(&found.table.name, whole).await?;
         }

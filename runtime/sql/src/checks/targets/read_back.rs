@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use sinkc_connector::database::{Connection, Description, Remote, moment};
+use sinkc_connector::database::{Connection, Description, Remote, TimeComparison, moment};
 use sinkc_model::error::UNFIT;
 use sinkc_model::rows::{Batch, Row};
 use sinkc_model::schema::{Length, TableName, Type};
@@ -153,7 +153,10 @@ impl ReadBack {
         let (database, Some(text)) = (&self.remote.database, text) else {
             return "NULL".to_owned();
         };
-        let (syntax, is_jdbc) = (&database.syntax, database.connector == "jdbc");
+        let (syntax, has_escapes) = (
+            &database.syntax,
+            self.remote.connector.time_comparison() == TimeComparison::JdbcEscapes,
+        );
         match stored_type(column) {
             ty if (ty.is_number() || ty == &column.ty && *ty == Type::Any)
                 && Number::parse(&text).is_some() =>
@@ -163,8 +166,8 @@ impl ReadBack {
             Type::Bytes(_) if syntax.family != Family::Postgres => {
                 format!("X'{}'", comparable(&Type::Bytes(None), &text))
             }
-            Type::Date if is_jdbc => format!("{{d {}}}", syntax.string(&text)),
-            Type::Timestamp { .. } if is_jdbc => format!("{{ts {}}}", syntax.string(&text)),
+            Type::Date if has_escapes => format!("{{d {}}}", syntax.string(&text)),
+            Type::Timestamp { .. } if has_escapes => format!("{{ts {}}}", syntax.string(&text)),
             _ => syntax.string(&text),
         }
     }
