@@ -63,7 +63,7 @@ impl Declared {
 pub static ENV: Section = Section {
     title: "env",
     groups: &[&[
-        setting("job.name", Text, "Names the job in its checkpoints. Without it, the file does."),
+        setting("job.name", Text, "Names the job in its checkpoints. The default is the file's name."),
         compiled("job.mode", Choice(&["BATCH", "STREAMING"]), "Whether the job ends with its input.").or("BATCH"),
         setting("parallelism", POSITIVE, "Readers per source, and writers per sink.").or("1"),
         setting("checkpoint.interval", POSITIVE_LONG, "Milliseconds between checkpoints."),
@@ -75,7 +75,7 @@ pub static ENV: Section = Section {
         setting("jars", Text, "JDBC drivers: jars or folders, between semicolons."),
         compiled("shade.identifier", Text, "`base64` says that the job's secrets are encoded."),
         compiled("shade.options", List, "More keys that hold secrets."),
-        setting("sink.flush.interval", Int(0, i64::MAX), "The `batch_interval_ms` of the sinks that have none. At start-up, set theirs."),
+        setting("sink.flush.interval", Int(0, i64::MAX), "The default for each sink's `batch_interval_ms`. To change it at start-up, set the sink's option."),
     ]],
     ignored: &["custom_parameters", "tag_filter", "savemode.execute.location", "execution.*", "flink.*", "spark.*"],
 };
@@ -107,14 +107,14 @@ const CONNECTION: &[Declared] = &[
 #[rustfmt::skip]
 pub const SELECTION: &[Declared] = &[
     setting("table_path", Text, "The table to read: `db.table`, `schema.table` or `db.schema.table`."),
-    setting("query", Text, "The rows to read. Beside it, `table_path` gives the name and the keys."),
+    setting("query", Text, "The rows to read. If `table_path` is set too, it gives the table's name and keys."),
     compiled("use_regex", Bool, "`table_path` is a pattern.").or("false"),
-    setting("partition_column", Text, "The column by which readers share the table. Without it, a key's is used."),
-    setting("partition_num", POSITIVE, "The most splits. Without it, one for each reader."),
+    setting("partition_column", Text, "The column by which the table is split among the readers. Without it, a key column is used."),
+    setting("partition_num", POSITIVE, "The greatest number of splits. Without it, each reader gets one."),
     setting("partition_lower_bound", Text, "The least value of `partition_column`."),
     setting("partition_upper_bound", Text, "The greatest value of `partition_column`."),
-    setting("incremental_column", Text, "sinkc's own. A run reads only the rows at or past the last run's highest value of it."),
-    setting("incremental_overlap", Int(0, i64::MAX), "sinkc's own. It starts this much earlier: seconds, or a number's units. It is required where sinkc cannot see open transactions."),
+    setting("incremental_column", Text, "sinkc's own. A run reads only the rows where this column is at or past the last run's watermark."),
+    setting("incremental_overlap", Int(0, i64::MAX), "sinkc's own. Each run starts this far before the watermark, in seconds or in the units of a number. It is required where sinkc cannot see open transactions."),
 ];
 
 #[rustfmt::skip]
@@ -152,9 +152,9 @@ const CDC: &[Declared] = &[
     compiled("schema-changes.enabled", Bool, "The targets follow changes of schema, and new tables that match join the job.").older("debezium.include.schema.changes").or("false"),
     compiled("schema-changes.include", List, "Refused unless empty."),
     compiled("schema-changes.exclude", List, "Refused unless empty."),
-    compiled("format", Choice(&["DEFAULT", "COMPATIBLE_DEBEZIUM_JSON"]), "The second is refused.").or("DEFAULT"),
+    compiled("format", Choice(&["DEFAULT", "COMPATIBLE_DEBEZIUM_JSON"]), "Only `DEFAULT` is supported.").or("DEFAULT"),
     compiled("debezium.column.include.list", Text, "Regular expressions between commas. Only the columns that match are copied: `db.table.column`, or on PostgreSQL `schema.table.column`.").older("debezium.column.whitelist"),
-    compiled("debezium.column.exclude.list", Text, "The same for columns to leave out.").older("debezium.column.blacklist"),
+    compiled("debezium.column.exclude.list", Text, "Regular expressions in the same form. The columns that match are left out.").older("debezium.column.blacklist"),
     setting("debezium.skipped.operations", List, "The changes to leave out: `c` for inserts, `u`, `d`, and `t` for a TRUNCATE.").or("none"),
     setting("split.size", POSITIVE, "The fewest rows in a split of the snapshot.").later("snapshot.split.size"),
     setting("enable_concurrent_read", Bool, "False reads each table's snapshot in one split.").or("true"),
@@ -176,14 +176,14 @@ const CDC_IGNORED: &[&str] = &[
 pub static MYSQL_CDC: Section = Section {
     title: "MySQL-CDC",
     groups: &[CONNECTION, CDC, &[
-        setting("startup.mode", Choice(&["initial", "snapshot-only", "earliest", "latest", "specific", "timestamp"]), "Where a first run starts. Only the first two take a snapshot.").or("initial"),
-        setting("startup.specific-offset.file", Text, "The binlog in which `specific` starts."),
-        setting("startup.specific-offset.pos", Int(0, i64::MAX), "The offset at which it does."),
+        setting("startup.mode", Choice(&["initial", "snapshot-only", "earliest", "latest", "specific", "timestamp"]), "Where a first run starts. Only the first two modes take a snapshot.").or("initial"),
+        setting("startup.specific-offset.file", Text, "The binlog file in which the mode `specific` starts."),
+        setting("startup.specific-offset.pos", Int(0, i64::MAX), "The offset in that file."),
         setting("startup.timestamp", Int(0, i64::MAX), "Where `timestamp` starts, in milliseconds since 1970."),
         setting("stop.mode", Choice(&["never", "latest", "specific"]), "`latest` catches up and exits.").or("never"),
-        setting("stop.specific-offset.file", Text, "The binlog in which `specific` stops."),
-        setting("stop.specific-offset.pos", Int(0, i64::MAX), "The offset at which it does."),
-        setting("server-id", Text, "The id under which it reads the binlog, or a range whose first is used. Without it, each run has its own."),
+        setting("stop.specific-offset.file", Text, "The binlog file in which the mode `specific` stops."),
+        setting("stop.specific-offset.pos", Int(0, i64::MAX), "The offset in that file."),
+        setting("server-id", Text, "The server id under which the job reads the binlog. Of a range, the first id is used. Without it, each run has its own."),
         compiled("int_type_narrowing", Bool, "`TINYINT(1)` is a boolean.").or("true"),
     ], SOURCE],
     ignored: CDC_IGNORED,
@@ -194,11 +194,11 @@ pub static POSTGRES_CDC: Section = Section {
     title: "Postgres-CDC",
     groups: &[CONNECTION, CDC, &[
         compiled("schema-name", List, "The schemas in which `table-pattern` looks.").later("schema-names"),
-        setting("startup.mode", Choice(&["initial", "snapshot-only", "earliest", "latest"]), "Where a first run starts. Only the first two take a snapshot.").or("initial"),
+        setting("startup.mode", Choice(&["initial", "snapshot-only", "earliest", "latest"]), "Where a first run starts. Only the first two modes take a snapshot.").or("initial"),
         setting("stop.mode", Choice(&["never", "latest"]), "`latest` catches up and exits.").or("never"),
         setting("slot.name", Text, "The replication slot. Without it, each run has its own."),
         setting("debezium.publication.name", Text, "The publication. Without it, each run has its own."),
-        compiled("decoding.plugin.name", Text, "Any other gets a warning, and pgoutput.").or("pgoutput"),
+        compiled("decoding.plugin.name", Text, "sinkc always uses pgoutput, and warns about any other value.").or("pgoutput"),
     ], SOURCE],
     ignored: CDC_IGNORED,
 };
@@ -233,7 +233,7 @@ pub static JDBC_SINK: Section = Section {
         compiled("primary_keys", List, "The columns that identify a row. Without it, the source's key is used; `[]` is no key."),
         compiled("field_ide", Choice(&["ORIGINAL", "UPPERCASE", "LOWERCASE"]), "The case of table and column names.").or("ORIGINAL"),
         compiled("enable_upsert", Bool, "An inserted row replaces the one with its key.").or("true"),
-        compiled("support_upsert_by_insert_only", Bool, "The target's own INSERT replaces by key.").or("false"),
+        compiled("support_upsert_by_insert_only", Bool, "Says that a plain INSERT into the target replaces a row with the same key.").or("false"),
         compiled("support_upsert_by_query_primary_key_exist", Bool, "Look keys up where no upsert can be used.").or("false"),
         compiled("is_primary_key_updated", Bool, "An UPDATE sets the key columns too.").or("true"),
         compiled("use_copy_statement", Bool, "Asks for COPY, which is used anyway where it can be.").or("false"),
@@ -358,7 +358,7 @@ pub static COLUMN: Section = Section {
         compiled("columnLength", Int(0, u32::MAX as i64), "The most characters in a string, or bytes in bytes; 0 is no limit.").or("0"),
         compiled("columnScale", COUNT, "The digits after the second in a time or timestamp, 9 at most.").or("9"),
         compiled("nullable", Bool, "It may be NULL, unless it is in the primary key.").or("true"),
-        compiled("defaultValue", Any, "Its default, which random rows all have."),
+        compiled("defaultValue", Any, "Its default value, which every random row gets."),
         compiled("comment", Text, "Its comment."),
     ]],
     ignored: &[],
@@ -378,7 +378,7 @@ pub static CONSTRAINT: Section = Section {
     title: "an entry of `constraintKeys`",
     groups: &[&[
         compiled("constraintName", Text, "Its name.").required(),
-        compiled("constraintType", Choice(&["INDEX_KEY", "UNIQUE_KEY", "FOREIGN_KEY", "VECTOR_INDEX_KEY"]), "The last two are not created.").required(),
+        compiled("constraintType", Choice(&["INDEX_KEY", "UNIQUE_KEY", "FOREIGN_KEY", "VECTOR_INDEX_KEY"]), "Its kind. sinkc does not create the last two kinds.").required(),
         compiled("constraintColumns", Blocks, "Its columns.").required(),
     ]],
     ignored: &[],

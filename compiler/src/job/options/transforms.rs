@@ -54,20 +54,20 @@ pub static FIELD_MAPPER: Sections = sections!("FieldMapper":
 #[rustfmt::skip]
 pub static FILTER: Sections = sections!("Filter":
     compiled("include_fields", List, "The columns to keep, in their order.").older("fields"),
-    compiled("exclude_fields", List, "Or those to leave out."),
+    compiled("exclude_fields", List, "Those to leave out, in place of the option above."),
 );
 
 #[rustfmt::skip]
 pub static FILTER_ROW_KIND: Sections = sections!("FilterRowKind":
     compiled("include_kinds", List, "Those to keep, of `INSERT`, `UPDATE_BEFORE`, `UPDATE_AFTER` and `DELETE`."),
-    compiled("exclude_kinds", List, "Or those to leave out."),
+    compiled("exclude_kinds", List, "Those to leave out, in place of the option above."),
 );
 
 #[rustfmt::skip]
 pub static COPY: Sections = sections!("Copy":
     compiled("fields", Block, "`new = old` for each column to add or overwrite."),
-    compiled("src_field", Text, "Or the one column to copy,"),
-    compiled("dest_field", Text, "and its copy's name."),
+    compiled("src_field", Text, "A single column to copy, in place of `fields`."),
+    compiled("dest_field", Text, "The name of that column's copy."),
 );
 
 #[rustfmt::skip]
