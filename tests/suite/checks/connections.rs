@@ -31,7 +31,8 @@ fn a_pooler_is_left_as_it_was() {
         target.rows("SELECT * FROM other.item ORDER BY id"),
         source.table("item")
     );
-    let changed = "SELECT name FROM pg_settings WHERE source = 'session' AND name NOT IN ('application_name', 'client_encoding')";
+    // PgBouncer itself sets these four for each client.
+    let changed = "SELECT name FROM pg_settings WHERE source = 'session' AND name NOT IN ('application_name', 'client_encoding', 'DateStyle', 'TimeZone')";
     for database in [&source, &target] {
         let neighbour = Connection::open(Pgbouncer, &database.name);
         assert_eq!(neighbour.query(changed).unwrap(), [[None; 0]; 0]);
