@@ -1,11 +1,14 @@
 //! One partition's part of a fetch. Its batches are checked and decompressed one at a time.
 
 use std::collections::BTreeSet;
+use std::io::Read;
 use std::ops::Range;
 
 use bytes::{Buf, Bytes};
+use kafka_protocol::compression::{Decompressor, Gzip, Snappy, Zstd};
 use kafka_protocol::messages::fetch_response::PartitionData;
-use kafka_protocol::records::{Record, RecordBatchDecoder};
+use kafka_protocol::records::{Compression, Record, RecordBatchDecoder};
+use lz4_flex::frame::FrameDecoder;
 use sinkc_model::{Error, Result};
 
 pub struct Fetched {
@@ -79,7 +82,22 @@ impl Fetched {
     }
 
     fn decode(&mut self, Header { size, epoch, next }: Header) -> Result<RecordBatch> {
-        let decoded = RecordBatchDecoder::decode(&mut self.bytes.split_to(size));
+        let take = |plain: &mut Bytes| Ok(std::mem::take(plain));
+        let decompress = |packed: &mut Bytes, codec| match codec {
+            Compression::None => take(packed),
+            Compression::Gzip => Gzip::decompress(packed, take),
+            Compression::Snappy => Snappy::decompress(packed, take),
+            Compression::Zstd => Zstd::decompress(packed, take),
+            // The decoder's own LZ4 is a C library that takes long to build.
+            Compression::Lz4 => {
+                let mut plain = Vec::new();
+                FrameDecoder::new(&packed[..]).read_to_end(&mut plain)?;
+                Ok(plain.into())
+            }
+        };
+        let mut batch = self.bytes.split_to(size);
+        let decoded =
+            RecordBatchDecoder::decode_with_custom_compression(&mut batch, Some(decompress));
         let damaged = |error| {
             Error::failed(format_args!(
                 "the records from offset {} on cannot be read: {error}",
