@@ -29,6 +29,7 @@ mod incremental;
 mod init;
 mod job_files;
 mod kafka;
+mod large_rows;
 mod library;
 mod manual;
 mod many_tables;

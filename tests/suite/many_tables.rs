@@ -1,7 +1,7 @@
 //! Long and short tables in one job, which share catalog queries, writers and flushes.
 
-use crate::support::Server::Postgres;
-use crate::support::{Cue, Database, Job, Outcome, Proxy};
+use crate::support::Server::*;
+use crate::support::{Cue, Database, Job, Outcome, Proxy, Server, test_on};
 
 /// The longest take several flushes.
 const TABLES: [(&str, u32); 8] = [
@@ -73,4 +73,113 @@ fn a_transaction_of_several_tables_is_sent_again_whole() {
     let all = TABLES.map(|table| table.0);
     let commits = copy(&all, &settings, Cue::LoseCommit);
     assert_eq!(commits, 2);
+}
+
+#[test]
+fn the_largest_table_goes_first_and_gets_its_key_while_others_load() {
+    let (source, target) = (Database::new(Postgres), Database::new(Postgres));
+    let tables = [
+        ("a", 25_000),
+        ("b", 20_000),
+        ("c", 20_000),
+        ("d", 20_000),
+        ("large", 50_000),
+    ];
+    for (name, rows) in tables {
+        source.execute(&format!("{}; INSERT INTO {name} SELECT n, 'row' FROM generate_series(1, {rows}) n; ANALYZE {name}", create(name)));
+    }
+    let job = Job::copy_all(&source, &tables.map(|own| own.0), &target);
+    job.env("parallelism", 2)
+        .env("read_limit.rows_per_second", 20_000)
+        .run()
+        .copies(135_000);
+    tables
+        .iter()
+        .for_each(|own| target.assert_copy_of(&source, own.0));
+    target.assert_rows(
+        "SELECT relname FROM pg_class WHERE relname LIKE '%pkey' AND age(xmin) > (SELECT min(age(xmin)) FROM d)",
+        &["large_pkey"],
+    );
+}
+
+/// Each has a key, an index and two rows.
+fn small_tables(server: Server, count: usize) -> (Database, Vec<String>) {
+    let (source, names) = (
+        Database::new(server),
+        Vec::from_iter((0..count).map(|n| format!("t{n}"))),
+    );
+    for name in &names {
+        source.execute(&format!(
+            "CREATE TABLE {name} (id int PRIMARY KEY, of_{name} int); CREATE INDEX by_{name} ON {name} (of_{name});
+             INSERT INTO {name} VALUES (1, 2), (3, 4)"
+        ));
+    }
+    (source, names)
+}
+
+fn copying(source: &Database, names: &[String], target: &Database) -> Job {
+    Job::copy_all(
+        source,
+        &Vec::from_iter(names.iter().map(String::as_str)),
+        target,
+    )
+    .env("parallelism", 2)
+}
+
+#[test]
+fn small_tables_share_their_ddl_and_a_refusal_names_its_table() {
+    let ((source, names), target) = (
+        small_tables(Postgres, 30),
+        Database::with(Postgres, "CREATE DOMAIN t0 AS int"),
+    );
+    let job = copying(&source, &names, &target);
+    job.run()
+        .fails()
+        .names(&["creating", "t0", "already exists"]);
+    target.execute("DROP DOMAIN t0");
+    job.run().copies(60);
+    for name in &names {
+        target.assert_copy_of(&source, name);
+        assert_eq!(target.indexes(name), source.indexes(name));
+    }
+    let transactions = "SELECT count(DISTINCT a.xmin::text) FROM pg_attribute a JOIN pg_class c ON c.oid = attrelid";
+    for kind in ["r", "i"] {
+        target.assert_rows(
+            &format!("{transactions} WHERE attname LIKE 'of_t%' AND relkind = '{kind}'"),
+            &["2"],
+        );
+    }
+}
+
+test_on!(more_tables_take_no_more_questions_about_columns: Mysql, Mariadb);
+fn more_tables_take_no_more_questions_about_columns(server: Server) {
+    let questions = [2, 12].map(|count| {
+        let ((source, names), target) = (small_tables(server, count), Database::new(server));
+        let proxy = Proxy::new(server, Cue::Notice("information_schema.columns"));
+        let job = copying(&source, &names, &target)
+            .source("url", proxy.url(&source))
+            .sink("url", proxy.url(&target));
+        job.run().copies(2 * count);
+        names
+            .iter()
+            .for_each(|name| assert_eq!(target.indexes(name), source.indexes(name)));
+        proxy.strikes()
+    });
+    assert!(
+        questions[0] > 0 && questions[0] == questions[1],
+        "{questions:?}"
+    );
+}
+
+test_on!(tables_whose_names_differ_in_case_are_told_apart: Mysql, Mariadb);
+fn tables_whose_names_differ_in_case_are_told_apart(server: Server) {
+    let source = Database::with(server, "CREATE TABLE item (id int PRIMARY KEY, a int); INSERT INTO item VALUES (1, 2);
+        CREATE TABLE Item (n int PRIMARY KEY, b text, c int UNIQUE); INSERT INTO Item VALUES (3, 'x', 4)");
+    let target = Database::new(server);
+    Job::copy_all(&source, &["item", "Item"], &target)
+        .run()
+        .copies(2);
+    ["item", "Item"]
+        .iter()
+        .for_each(|name| target.assert_like(&source, name));
 }

@@ -4,7 +4,6 @@ use sinkc_connector::database::{Connection, Purpose};
 use sinkc_connector::endpoint::Endpoint;
 use sinkc_model::checkpoint::Logs;
 use sinkc_model::error::ErrorKind;
-use sinkc_model::schema::Table;
 use sinkc_model::settings::{Scope, Values};
 use sinkc_model::sql::Syntax;
 use sinkc_model::{Error, Result};
@@ -50,17 +49,36 @@ pub async fn read(
             .at(Endpoint::read(&values.scope(&source.id))?);
         let connection = remote.connect(Purpose::Read).await;
         let mut connection = connection.map_err(|error| error.within(&source.id))?;
-        let mut names = Vec::new();
-        for selection in &jdbc.selections {
-            let settings = values.scope(&selection.scope);
-            let described = async {
-                let mut tables = describe(
+        let mut entries = Vec::new();
+        for entry in &jdbc.selections {
+            let settings = values.scope(&entry.scope);
+            entries.push(
+                select(
                     &settings,
-                    selection.use_regex,
+                    entry.use_regex,
                     &remote.database.syntax,
                     &mut *connection,
                 )
-                .await?;
+                .await,
+            );
+        }
+        let named = entries
+            .iter()
+            .flatten()
+            .flatten()
+            .filter_map(|own| own.table.clone());
+        let found = connection
+            .describe_tables(&named.collect())
+            .await
+            .map_err(|error| error.within(&source.id))?;
+        let mut names = Vec::new();
+        for (selection, chosen) in jdbc.selections.iter().zip(entries) {
+            let settings = values.scope(&selection.scope);
+            let described = async {
+                let mut tables = Vec::new();
+                for own in chosen? {
+                    tables.push(own.describe(&found, &mut *connection).await?.table);
+                }
                 for table in tables
                     .iter_mut()
                     .filter(|_| has_details && settings.filled("query").is_none())
@@ -123,12 +141,13 @@ pub async fn read(
     failures.into_iter().reduce(join).map_or(Ok(schemas), Err)
 }
 
-async fn describe(
+/// What one entry of a source reads.
+async fn select(
     settings: &Scope<'_>,
     is_pattern: bool,
     syntax: &Syntax,
     connection: &mut dyn Connection,
-) -> Result<Vec<Table>> {
+) -> Result<Vec<Selection>> {
     let matched = match is_pattern {
         true => matching_tables(settings.required("table_path")?, connection)
             .await?
@@ -138,12 +157,5 @@ async fn describe(
         false => vec![None],
     };
     let read = |name: &Option<_>| Selection::read(settings, syntax, name.as_ref());
-    let selections = matched.iter().map(read).collect::<Result<Vec<_>>>()?;
-    let names = selections.iter().filter_map(|own| own.table.clone());
-    let found = connection.describe_tables(&names.collect()).await?;
-    let mut tables = Vec::new();
-    for selection in selections {
-        tables.push(selection.describe(&found, connection).await?.table);
-    }
-    Ok(tables)
+    matched.iter().map(read).collect()
 }

@@ -143,7 +143,7 @@ async fn look_at_servers(mut compiled: Compiled, is_locked: bool) -> Result<Vec<
         .iter()
         .flat_map(|preflight| &preflight.warnings)
         .for_each(log::warn);
-    commit_modes::assign(&endpoints, &mut preflights, readers).await?;
+    commit_modes::assign(&endpoints, &mut preflights, readers, false).await?;
     let ways = preflights.iter().flat_map(|own| {
         own.reloaded()
             .into_iter()

@@ -184,7 +184,7 @@ impl<'a> Stages<'a> {
             && whole.iter().any(|own| states.contains_key(&own.id))
             && self.troubles.copies_may_yield(stored);
         let (work, writers, expected) = match left.is_empty() {
-            true => (Work::Follow, 1, None),
+            true => (Work::Follow, sources.parallelism(), None),
             // Stale rows are deleted and written in one transaction.
             false => (
                 Work::Copy(yields.then_some(COPY_SLICE)),
@@ -196,7 +196,7 @@ impl<'a> Stages<'a> {
                 left.iter().map(|own| own.estimated_rows).sum(),
             ),
         };
-
+        attempt.is_following = left.is_empty();
         runner.open_sinks(attempt, &mut sources, &states).await?;
         store(attempt, &admission.run).await?;
         self.troubles.settle(&admission.run);

@@ -12,6 +12,8 @@ use sinkc_model::rows::Batch;
 
 /// Small enough to stay in the processor's cache from decoding to routing.
 pub const CHUNK_BYTES: usize = 120 << 10;
+/// A row of this size travels alone, and each copy of it is freed once the next is made.
+pub const LARGE_BYTES: usize = 16 << 20;
 
 /// The engine's side of a [`RowBuffer`].
 #[async_trait]
@@ -24,11 +26,14 @@ pub trait RowCollector: Send + Sync {
     /// Says when the source committed the next rows, in milliseconds since 1970.
     fn date(&mut self, millis: u128);
 
-    /// Waits while the sinks are behind. `unread` is a record after the rows that is no row, and
-    /// `offset` says where both end, if reading can go on from there.
+    /// Waits until no other reader holds a large row. Its turn ends with the next rows that it takes.
+    async fn wait_for_turn(&mut self) {}
+
+    /// Waits while the sinks are behind, and may use the rows up. `unread` is a record after them that
+    /// is no row, and `offset` says where both end, if reading can go on from there.
     async fn collect(
         &mut self,
-        rows: &Batch,
+        rows: &mut Batch,
         unread: Option<BadRow>,
         offset: Option<SplitOffset>,
     ) -> Result<()>;
@@ -98,6 +103,17 @@ impl RowBuffer {
         move || flag.load(Relaxed)
     }
 
+    /// Before the reader takes in a row of at least this size.
+    pub async fn make_room(&mut self, bytes: usize) -> Result<()> {
+        if bytes >= LARGE_BYTES {
+            self.send().await?;
+            self.is_sending.store(true, Relaxed);
+            self.collector.wait_for_turn().await;
+            self.is_sending.store(false, Relaxed);
+        }
+        Ok(())
+    }
+
     pub async fn send(&mut self) -> Result<()> {
         let records = self.chunk.len() as u64 + u64::from(self.unread.is_some());
         let offset = self
@@ -106,7 +122,7 @@ impl RowBuffer {
             .and_then(|track| track(&self.chunk, records));
         self.is_sending.store(true, Relaxed);
         self.collector
-            .collect(&self.chunk, self.unread.take(), offset)
+            .collect(&mut self.chunk, self.unread.take(), offset)
             .await?;
         self.is_sending.store(false, Relaxed);
         self.chunk.clear();

@@ -4,6 +4,7 @@
 //! [`database`] instead, and a file format [`files`], from which other crates make sources and sinks.
 
 pub mod buffer;
+pub mod claim;
 pub mod command;
 pub mod commit;
 pub mod database;

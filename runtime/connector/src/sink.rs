@@ -14,6 +14,7 @@ use sinkc_model::rows::Batch;
 use sinkc_model::schema::TableName;
 use sinkc_model::{Error, Result};
 
+use crate::claim::Claim;
 use crate::command::Command;
 use crate::commit::Verb;
 
@@ -40,6 +41,9 @@ pub trait Sink: Send + Sync {
         None
     }
 
+    /// Adds the claims of the change that these rows make up, if it [`SinkSpec::has_write_sets`].
+    fn write_set(&self, _table: usize, _batch: &Batch, _rows: Range<usize>, _: &mut Vec<Claim>) {}
+
     fn is_transient(&self, error: &Error) -> bool {
         error.kind == ErrorKind::Disconnected
     }
@@ -47,6 +51,10 @@ pub trait Sink: Send + Sync {
     fn is_lock_wait(&self, _: &Error) -> bool {
         false
     }
+
+    /// This table's rows are committed, and others still load. It may be cut short, and what it
+    /// leaves undone is left to [`Self::finish`].
+    async fn finish_table(&self, _table: usize) {}
 
     /// Once every row is committed.
     async fn finish(&self) -> Result<()> {
@@ -159,6 +167,8 @@ pub struct SinkSpec {
     pub is_repeatable: bool,
     /// If a run fails after its commit, the rerun doubles its rows.
     pub commits_last: bool,
+    /// It knows which of a log's changes depend on each other, and shows none before a checkpoint.
+    pub has_write_sets: bool,
     pub batching: Batching,
     pub tables: Vec<SinkTableSpec>,
 }

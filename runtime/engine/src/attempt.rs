@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use sinkc_connector::sink::{CommitMode, Sink, SinkSpec};
 use sinkc_model::checkpoint::{Phase, Run};
+use sinkc_model::error::ErrorKind;
 use sinkc_model::{Error, Result};
 
 use crate::checkpoint::CheckpointCoordinator;
@@ -23,6 +24,8 @@ pub struct Attempt<'a> {
     pub stored: Run,
     /// The one before it has ended as it should, and not by an error.
     pub is_next_stage: bool,
+    /// All its rows are a log's changes.
+    pub is_following: bool,
     /// Each sink with prepared transactions gets one writer.
     is_narrow: bool,
     /// Set once it may have changed a sink: whether doing that again is harmless.
@@ -45,6 +48,7 @@ impl<'a> Attempt<'a> {
             may_repeat_setup: None,
             is_set_up: false,
             is_next_stage: false,
+            is_following: false,
             outputs: Outputs::default(),
         }
     }
@@ -102,6 +106,7 @@ impl<'a> Attempt<'a> {
         barrier.logs().clone_from(&self.stored.logs);
         barrier.topics().clone_from(&self.stored.topics);
         let count = |spec: &SinkSpec| match spec.commit_mode {
+            _ if self.is_following && !spec.has_write_sets => 1,
             CommitMode::Xa if !self.is_narrow && !self.outputs.commit_once() => writers,
             // Without `auto_commit`, one transaction holds everything. Several would commit apart,
             // and could wait for each other's locks for ever.
@@ -188,6 +193,12 @@ impl<'a> Attempt<'a> {
         self.may_repeat_setup != Some(false)
             && !(is_seen && self.coordinator.is_none())
             && self.sinks().iter().all(|sink| is_harmless(sink.spec()))
+    }
+
+    /// Whether changes may have been refused only because they were divided among writers, as by a
+    /// constraint that no write set knows.
+    pub(crate) fn may_have_misordered(&self, error: &Error) -> bool {
+        error.kind == ErrorKind::Rejected && self.context.progress.has_divided_changes.load(Relaxed)
     }
 
     /// Whether one writer may have waited for a lock in another's branch, which is released only at

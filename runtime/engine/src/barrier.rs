@@ -77,10 +77,15 @@ impl CheckpointBarrier {
             .await;
     }
 
+    /// Asks for a checkpoint before its time.
+    pub fn request(&self) {
+        self.traffic
+            .send_modify(|traffic| _ = traffic.due.get_or_insert_with(Instant::now));
+    }
+
     /// Returns once nobody is inside. Nobody enters until it is opened.
     pub async fn close(&self) {
-        self.traffic
-            .send_modify(|traffic| traffic.due = Some(Instant::now()));
+        self.request();
         let is_empty = |traffic: &Traffic| traffic.chunks + traffic.stretches == 0;
         let _ = self.traffic.subscribe().wait_for(is_empty).await;
     }

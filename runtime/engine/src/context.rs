@@ -3,6 +3,9 @@
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
+use tokio::sync::Mutex;
+use tokio::task::JoinSet;
+
 use crate::barrier::CheckpointBarrier;
 use crate::job::Job;
 use crate::progress::Progress;
@@ -17,6 +20,10 @@ pub struct Context {
     pub has_news: AtomicBool,
     /// A checkpoint has stored further rows.
     pub(crate) has_advanced: AtomicBool,
+    /// Held by the one reader that may have a large row.
+    pub(crate) large_row: Arc<Mutex<()>>,
+    /// The sinks' work on tables that are loaded, while others are not.
+    pub(crate) finishing: Mutex<JoinSet<()>>,
 }
 
 impl Context {
@@ -28,6 +35,8 @@ impl Context {
             is_over: AtomicBool::new(false),
             has_news: AtomicBool::new(false),
             has_advanced: AtomicBool::new(false),
+            large_row: Arc::default(),
+            finishing: Mutex::default(),
         }
     }
 }

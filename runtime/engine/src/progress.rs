@@ -20,6 +20,8 @@ pub struct Progress {
     asserted: Mutex<BTreeMap<String, u64>>,
     /// A row was printed, or may have been committed outside a checkpoint.
     pub has_shown_rows: AtomicBool,
+    /// Several writers have shared a log's changes.
+    pub(crate) has_divided_changes: AtomicBool,
 }
 
 impl Progress {

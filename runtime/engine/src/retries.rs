@@ -115,7 +115,9 @@ async fn run_with_retries(
             || job.plan.is_transient(&error);
         let may_start_again = is_endless && failures < STARTS;
         let may_repeat = (has_begun || may_start_again) && is_transient && attempt.is_repeatable();
-        if may_repeat && attempt.blocked_itself(&error) {
+        let is_misordered =
+            !is_transient && attempt.may_have_misordered(&error) && attempt.is_repeatable();
+        if is_misordered || may_repeat && attempt.blocked_itself(&error) {
             log::warn(format_args!("{error}; going on with one writer"));
             (failures, is_narrow) = (failures - 1, true);
         } else if may_repeat && most.is_none_or(|most| failures <= most) && !job.is_stopping() {

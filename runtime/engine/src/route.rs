@@ -11,6 +11,7 @@ use sinkc_model::bad_row::BadRow;
 use sinkc_model::plan::Plan;
 use sinkc_model::rows::Batch;
 use sinkc_model::{Error, Result};
+use tokio::task::JoinSet;
 
 use crate::progress::Progress;
 use crate::writer::{WriterHandle, WriterPool};
@@ -68,7 +69,12 @@ impl TableRoute {
                     for row in bad {
                         pool.writers[0].set_aside(*table, row).await?;
                     }
-                    distribute(pool, partitioner, *table, good, reader).await?;
+                    match partitioner {
+                        Partitioner::First if !is_snapshot => {
+                            pool.write_changes(*table, good).await?
+                        }
+                        _ => distribute(pool, partitioner, *table, good, reader).await?,
+                    }
                 }
                 TargetRoute::Direct(sink) => {
                     progress.has_shown_rows.fetch_or(sink.is_visible(), Relaxed);
@@ -78,6 +84,26 @@ impl TableRoute {
             }
         }
         Ok(())
+    }
+
+    /// Once all its rows are delivered, commits them, and has the sinks finish its targets.
+    pub(crate) fn finish_early(&self, tasks: &mut JoinSet<()>) {
+        for target in &self.targets {
+            let TargetRoute::Writers { pool, table, .. } = target else {
+                continue;
+            };
+            let (sink, table) = (Arc::clone(&pool.sink), *table);
+            let flushes = Vec::from_iter(pool.writers.iter().map(|own| own.flush(true)));
+            tasks.spawn(async move {
+                for flush in flushes {
+                    // The writer reports that itself.
+                    if flush.await.is_err() {
+                        return;
+                    }
+                }
+                sink.finish_table(table).await;
+            });
+        }
     }
 
     /// A bad row is set aside in every sink, or stops the job.
@@ -141,6 +167,7 @@ async fn distribute(
                     .for_each(|column| row.cell(*column).hash(&mut hasher));
                 shares[hasher.finish() as usize % writers.len()].push(row);
             }
+            drop(batch);
             for (writer, share) in writers.iter().zip(shares) {
                 writer.write(table, share).await?;
             }

@@ -56,9 +56,9 @@ fn converges(source: Server, target: Server) {
             format!("sink.is_exactly_once={}", round % 2 == 0),
             format!(
                 "sink.batch_size={}",
-                [1000, 1, 7, 1000, 3][round as usize % 5]
+                [3, 1, 1000, 1000, 7][round as usize % 5]
             ),
-            format!("env.parallelism={}", [1, 3, 2][round as usize % 3]),
+            format!("env.parallelism={}", [3, 2, 1][round as usize % 3]),
             // So that kills fall into the snapshot too.
             format!(
                 "env.read_limit.rows_per_second={}",

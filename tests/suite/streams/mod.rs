@@ -5,6 +5,7 @@ mod applying;
 mod cascades;
 mod in_order;
 mod long_runs;
+mod parallel;
 mod partitions;
 mod pauses;
 mod schema_changes;

@@ -27,11 +27,9 @@ use sinkc_model::error::ErrorKind;
 use sinkc_model::plan::TableFilter;
 use sinkc_model::rows::Batch;
 use sinkc_model::{Error, Result};
-
 use tokio::sync::watch;
 
 use crate::capture::{Capture, Skipped};
-
 use crate::netting::Netting;
 
 /// By the source's id.
@@ -71,6 +69,8 @@ pub struct ChangeCollector {
     /// The same for the last row.
     noted: SystemTime,
     pools: Vec<WriterPool>,
+    /// It tells them where transactions end, unless those of other logs may come in between.
+    marks_transactions: bool,
     /// Why the reader is to end before its time.
     ending: Option<Error>,
 }
@@ -121,6 +121,7 @@ impl ChangeCollector {
             committed: SystemTime::now(),
             noted: UNIX_EPOCH,
             pools: pipeline.pools.clone(),
+            marks_transactions: pipeline.divides_changes() && context.barrier.logs().len() == 1,
             ending: None,
         })
     }
@@ -278,18 +279,29 @@ impl ChangeCollector {
         if !self.is_inside {
             self.context.barrier.enter(false).await;
         }
+        let marks_end = self.marks_transactions && !self.is_in_transaction;
         (self.is_inside, self.is_in_transaction) = (true, true);
-        match self.buffers.get_mut(self.current) {
-            Some(Some(buffer)) if sends => {
-                if !self.skipped.ops.is_empty() {
-                    let all = std::mem::take(&mut buffer.chunk);
-                    let kept = all.rows().filter(|row| !self.skipped.ops.contains(&row.op));
-                    kept.for_each(|row| buffer.chunk.push(row));
-                }
-                buffer.send().await
-            }
-            _ => Ok(()),
+        if sends || marks_end {
+            self.send().await?;
         }
+        for pool in self.pools.iter().filter(|_| marks_end) {
+            if pool.end_transaction().await {
+                self.context.barrier.request();
+            }
+        }
+        Ok(())
+    }
+
+    async fn send(&mut self) -> Result<()> {
+        let Some(Some(buffer)) = self.buffers.get_mut(self.current) else {
+            return Ok(());
+        };
+        if !self.skipped.ops.is_empty() {
+            let all = std::mem::take(&mut buffer.chunk);
+            let kept = all.rows().filter(|row| !self.skipped.ops.contains(&row.op));
+            kept.for_each(|row| buffer.chunk.push(row));
+        }
+        buffer.send().await
     }
 
     pub async fn truncate(&mut self, tables: &[usize]) -> Result<()> {

@@ -23,6 +23,8 @@ pub struct Description {
     pub member_keys: Vec<(TableName, ForeignKey)>,
     /// The tables whose partitions its foreign keys or theirs point at.
     pub partitioned_parents: Vec<TableName>,
+    /// It is known that none of its foreign keys cascades or sets a value.
+    pub has_passive_keys: bool,
     pub has_deferrable_primary_key: bool,
     /// What its primary key is dropped by. `None` if it cannot be.
     pub primary_key_name: Option<String>,

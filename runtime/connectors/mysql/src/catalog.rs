@@ -1,6 +1,8 @@
 //! Describes tables and queries.
 
-use sinkc_connector::database::{Description, Interceptor, SqlSession};
+use std::collections::{BTreeMap, BTreeSet};
+
+use sinkc_connector::database::{Description, Descriptions, Interceptor, SqlSession};
 use sinkc_model::schema::{Column, ColumnDefault, ForeignKey, Index, Table, TableName};
 use sinkc_model::sql::{Syntax, constant, words};
 use sinkc_model::{Error, Result};
@@ -15,6 +17,28 @@ pub const PLAIN_ENGINES: [&str; 8] = [
 
 fn filled(text: Option<String>) -> Option<String> {
     text.filter(|text| !text.is_empty())
+}
+
+type Cells<const N: usize> = [Option<String>; N];
+
+/// Some tables of one database, as SQL.
+struct Scope {
+    database: String,
+    /// The comparison that their names pass.
+    names: String,
+}
+
+impl Scope {
+    fn new(database: Option<&str>, names: &[&String]) -> Self {
+        Self {
+            database: database.map_or("database()".to_owned(), |name| SYNTAX.string(name)),
+            // MariaDB opens only the one table that it is asked about so.
+            names: match &Vec::from_iter(names.iter().map(|name| SYNTAX.string(name)))[..] {
+                [only] => format!("= {only}"),
+                all => format!("IN ({})", all.join(", ")),
+            },
+        }
+    }
 }
 
 /// Reads `information_schema` through any session.
@@ -44,111 +68,234 @@ impl InformationSchema<'_> {
     }
 
     pub async fn table(&mut self, name: &TableName) -> Result<Option<Description>> {
-        let database = name
-            .database
-            .as_ref()
-            .map_or("database()".to_owned(), |name| SYNTAX.string(name));
-        let own = format!(
-            "table_schema = {database} AND table_name = {}",
-            SYNTAX.string(&name.table)
-        );
-        let sql = format!(
-            "SELECT table_schema, table_name, table_comment, table_collation, table_rows, table_type, engine, \
-             (SELECT transactions FROM information_schema.engines e WHERE e.engine = t.engine) \
-             FROM information_schema.tables t WHERE {own}"
-        );
-        let Some(
-            [
+        let mut found = self
+            .in_database(name.database.as_deref(), &[&name.table])
+            .await?;
+        Ok(found.pop_first().map(|own| own.1))
+    }
+
+    /// With the same few queries for all the tables of a database.
+    pub async fn tables(&mut self, names: &BTreeSet<TableName>) -> Result<Descriptions> {
+        let (mut by_database, mut all) = (BTreeMap::<_, Vec<_>>::new(), Descriptions::new());
+        for name in names {
+            by_database
+                .entry(name.database.as_deref())
+                .or_default()
+                .push(name);
+        }
+        for (database, names) in by_database {
+            let mut found = self
+                .in_database(
+                    database,
+                    &Vec::from_iter(names.iter().map(|own| &own.table)),
+                )
+                .await?;
+            let folded = BTreeSet::from_iter(found.keys().map(|name| name.to_lowercase()));
+            for name in names {
+                let description = match found.remove(&name.table) {
+                    // Only a question about one name tells whether the server takes the two for one.
+                    None if folded.contains(&name.table.to_lowercase()) => self.table(name).await?,
+                    exact => exact,
+                };
+                all.extend(description.map(|own| (name.clone(), own)));
+            }
+        }
+        Ok(all)
+    }
+
+    /// By the names that the catalog has for them.
+    async fn in_database(
+        &mut self,
+        database: Option<&str>,
+        names: &[&String],
+    ) -> Result<BTreeMap<String, Description>> {
+        let scope = Scope::new(database, names);
+        let listed = self
+            .list(
+                "table_schema, table_comment, table_collation, table_rows, table_type, engine, \
+             (SELECT transactions FROM information_schema.engines e WHERE e.engine = t.engine)",
+                "tables t",
+                &scope,
+                "",
+            )
+            .await?;
+        let mut all = BTreeMap::new();
+        for (table, mut rows) in listed {
+            let [
                 database,
-                table,
                 comment,
                 collation,
                 rows,
                 kind,
                 engine,
                 transactions,
-            ],
-        ) = self.rows(&sql).await?.pop()
-        else {
-            return Ok(None);
-        };
-        let is_view = kind.as_deref() == Some("VIEW");
-        let name = TableName {
-            database,
-            schema: None,
-            table: table.unwrap_or_default(),
-        };
-        let mut table = Table {
-            name,
-            comment: filled(comment).filter(|_| !is_view),
-            collation,
-            ..Table::default()
-        };
-        self.add_columns(&own, &mut table).await?;
-        self.add_indexes(&own, &mut table).await?;
-        self.add_constraints(&own, &mut table).await?;
-        let bare = |column: &Column| {
-            column
-                .native
-                .split(['(', ' '])
-                .next()
-                .unwrap_or_default()
-                .to_owned()
-        };
-        let engine = engine.unwrap_or_default();
-        let (mut interceptors, hides_triggers) = self.triggers(&table.name).await?;
-        if !PLAIN_ENGINES.contains(&engine.as_str()) {
-            let name = match is_view {
-                true => format!("the view {}", table.name.table),
-                false => format!("the engine {engine}"),
+            ] = rows.pop().unwrap_or_default();
+            let (is_view, engine) = (kind.as_deref() == Some("VIEW"), engine.unwrap_or_default());
+            let name = TableName {
+                database,
+                schema: None,
+                table: table.clone(),
             };
-            interceptors.push(Interceptor::of_all_writes(name));
+            let interceptor = match is_view {
+                true => Some(format!("the view {table}")),
+                false => (!PLAIN_ENGINES.contains(&engine.as_str()))
+                    .then(|| format!("the engine {engine}")),
+            };
+            let members = match engine.eq_ignore_ascii_case("mrg_myisam") {
+                true => self.merged_tables(&name).await?,
+                false => Vec::new(),
+            };
+            let description = Description {
+                table: Table {
+                    name,
+                    comment: filled(comment).filter(|_| !is_view),
+                    collation,
+                    ..Table::default()
+                },
+                interceptors: interceptor
+                    .map(Interceptor::of_all_writes)
+                    .into_iter()
+                    .collect(),
+                members,
+                primary_key_name: Some("PRIMARY".to_owned()),
+                estimated_rows: rows
+                    .and_then(|rows| rows.parse().ok())
+                    .filter(|rows| *rows > 0),
+                needs_insert: is_view,
+                ignores_rollback: transactions.as_deref() == Some("NO"),
+                ..Description::default()
+            };
+            all.insert(table, description);
         }
-        let members = match engine.eq_ignore_ascii_case("mrg_myisam") {
-            true => self.merged_tables(&table.name).await?,
-            false => Vec::new(),
-        };
-        Ok(Some(Description {
-            interceptors,
-            hides_triggers,
-            members,
-            casts: table.columns.iter().map(bare).collect(),
-            primary_key_name: Some("PRIMARY".to_owned()),
-            table,
-            estimated_rows: rows
-                .and_then(|rows| rows.parse().ok())
-                .filter(|rows| *rows > 0),
-            needs_insert: is_view,
-            ignores_rollback: transactions.as_deref() == Some("NO"),
-            ..Description::default()
-        }))
+        if !all.is_empty() {
+            self.add_parts(&scope, &mut all).await?;
+            self.add_triggers(&scope, &mut all).await?;
+        }
+        Ok(all)
     }
 
-    /// With whether there may be others. The catalog shows them only to a user who could create one.
-    async fn triggers(&mut self, name: &TableName) -> Result<(Vec<Interceptor>, bool)> {
-        let [database, table] = [name.database.as_deref().unwrap_or_default(), &name.table]
-            .map(|part| SYNTAX.string(part));
-        let granted = |level: &str, condition: &str| {
-            format!(
-                "EXISTS (SELECT 1 FROM information_schema.{level}_privileges WHERE privilege_type = 'TRIGGER' \
-                 AND CAST(replace(grantee, char(39), space(0)) AS BINARY) = CAST(current_user() AS BINARY){condition})"
-            )
+    /// Rows of one of the catalog's views, by their table. `rest` ends the query.
+    async fn list<const N: usize>(
+        &mut self,
+        columns: &str,
+        view: &str,
+        scope: &Scope,
+        rest: &str,
+    ) -> Result<BTreeMap<String, Vec<Cells<N>>>> {
+        let (Scope { database, names }, mut listed) = (scope, BTreeMap::<_, Vec<_>>::new());
+        let (home, table) = match view {
+            "triggers" => ("event_object_schema", "event_object_table"),
+            "referential_constraints" => ("constraint_schema", "table_name"),
+            _ => ("table_schema", "table_name"),
         };
-        let sees = format!(
-            "SELECT {} OR {} OR {}",
-            granted("user", ""),
-            granted("schema", &format!(" AND {database} LIKE table_schema")),
-            granted(
-                "table",
-                &format!(" AND table_schema = {database} AND table_name = {table}")
-            ),
-        );
-        let is_hidden = self.rows(&sees).await? != [[Some("1".to_owned())]];
         let sql = format!(
-            "SELECT trigger_name, event_manipulation, action_timing FROM information_schema.triggers \
-             WHERE event_object_schema = {database} AND event_object_table = {table} ORDER BY 1"
+            "SELECT {columns}, {table} FROM information_schema.{view} WHERE {home} = {database} AND {table} {names} {rest}"
         );
-        let trigger = |row: [Option<String>; 3]| {
+        for mut row in self.session.query(&sql).await? {
+            let table = row.pop().flatten().unwrap_or_default();
+            listed
+                .entry(table)
+                .or_default()
+                .extend(Cells::try_from(row));
+        }
+        Ok(listed)
+    }
+
+    async fn add_parts(
+        &mut self,
+        scope: &Scope,
+        all: &mut BTreeMap<String, Description>,
+    ) -> Result<()> {
+        let mut columns = self.list("column_name, column_type, is_nullable, collation_name, extra, column_default, column_comment", "columns", scope, "ORDER BY ordinal_position").await?;
+        let mut indexes = self
+            .list(
+                "index_name, non_unique, index_type, column_name, sub_part, collation",
+                "statistics",
+                scope,
+                "ORDER BY BINARY index_name, seq_in_index",
+            )
+            .await?;
+        let mut keys = self.list("constraint_name, referenced_table_schema, referenced_table_name, column_name, referenced_column_name", "key_column_usage", scope,
+"AND referenced_table_name IS NOT NULL ORDER BY BINARY constraint_name, ordinal_position").await?;
+        let mut checks = self
+            .list::<1>(
+                "constraint_name",
+                "table_constraints",
+                scope,
+                "AND constraint_type = 'CHECK' ORDER BY 1",
+            )
+            .await?;
+        let active = match keys.is_empty() {
+true => BTreeMap::new(),
+false => self.list::<1>("1", "referential_constraints", scope, "AND NOT (delete_rule IN ('RESTRICT', 'NO ACTION') AND update_rule IN ('RESTRICT', 'NO ACTION'))").await?,
+};
+        for (
+            name,
+            Description {
+                table,
+                casts,
+                has_passive_keys,
+                ..
+            },
+        ) in all
+        {
+            self.add_columns(columns.remove(name).unwrap_or_default(), table);
+            add_indexes(&indexes.remove(name).unwrap_or_default(), table);
+            add_foreign_keys(&keys.remove(name).unwrap_or_default(), table);
+            let checks = checks
+                .remove(name)
+                .into_iter()
+                .flatten()
+                .flatten()
+                .flatten();
+            table
+                .other_objects
+                .extend(checks.map(|name| format!("the constraint {name}")));
+            let bare = |column: &Column| {
+                column
+                    .native
+                    .split(['(', ' '])
+                    .next()
+                    .unwrap_or_default()
+                    .to_owned()
+            };
+            *casts = table.columns.iter().map(bare).collect();
+            *has_passive_keys = !active.contains_key(name);
+        }
+        Ok(())
+    }
+
+    /// The catalog shows them only to a user who could create one.
+    async fn add_triggers(
+        &mut self,
+        scope: &Scope,
+        all: &mut BTreeMap<String, Description>,
+    ) -> Result<()> {
+        let is_granted = "privilege_type = 'TRIGGER' AND CAST(replace(grantee, char(39), space(0)) AS BINARY) = CAST(current_user() AS BINARY)";
+        let home = all
+            .values()
+            .find_map(|own| own.table.name.database.as_deref());
+        let sees = format!(
+            "SELECT EXISTS (SELECT 1 FROM information_schema.user_privileges WHERE {is_granted}) \
+             OR EXISTS (SELECT 1 FROM information_schema.schema_privileges WHERE {is_granted} AND {} LIKE table_schema)",
+            SYNTAX.string(home.unwrap_or_default())
+        );
+        let seen = match self.rows(&sees).await? == [[Some("1".to_owned())]] {
+            true => None,
+            false => Some(
+                self.list::<1>("1", "table_privileges", scope, &format!("AND {is_granted}"))
+                    .await?,
+            ),
+        };
+        let mut triggers = self
+            .list(
+                "trigger_name, event_manipulation, action_timing",
+                "triggers",
+                scope,
+                "ORDER BY 1",
+            )
+            .await?;
+        let trigger = |row: Cells<3>| {
             let [name, event, timing] = row.map(Option::unwrap_or_default);
             Interceptor {
                 name: format!("the trigger {name}"),
@@ -160,10 +307,14 @@ impl InformationSchema<'_> {
                 ..Interceptor::default()
             }
         };
-        Ok((
-            self.rows(&sql).await?.into_iter().map(trigger).collect(),
-            is_hidden,
-        ))
+        for (name, found) in all {
+            found.hides_triggers = seen.as_ref().is_some_and(|own| !own.contains_key(name));
+            found.interceptors.splice(
+                ..0,
+                triggers.remove(name).into_iter().flatten().map(trigger),
+            );
+        }
+        Ok(())
     }
 
     async fn merged_tables(&mut self, name: &TableName) -> Result<Vec<TableName>> {
@@ -195,12 +346,8 @@ impl InformationSchema<'_> {
             .collect())
     }
 
-    async fn add_columns(&mut self, own: &str, table: &mut Table) -> Result<()> {
-        let sql = format!(
-            "SELECT column_name, column_type, is_nullable, collation_name, extra, column_default, column_comment \
-             FROM information_schema.columns WHERE {own} ORDER BY ordinal_position"
-        );
-        for [name, native, nullable, collation, extra, default, comment] in self.rows(&sql).await? {
+    fn add_columns(&self, rows: Vec<Cells<7>>, table: &mut Table) {
+        for [name, native, nullable, collation, extra, default, comment] in rows {
             let (name, native) = (name.unwrap_or_default(), native.unwrap_or_default());
             let extra = extra.unwrap_or_default().to_ascii_lowercase();
             if extra.contains("on update") {
@@ -220,7 +367,6 @@ impl InformationSchema<'_> {
                 ..Column::default()
             });
         }
-        Ok(())
     }
 
     /// MariaDB lists a default as SQL. MySQL lists a constant bare, and an expression escaped.
@@ -261,111 +407,78 @@ impl InformationSchema<'_> {
             None => ColumnDefault::Expression(listed),
         })
     }
+}
 
-    async fn add_indexes(&mut self, own: &str, table: &mut Table) -> Result<()> {
-        let sql = format!(
-            "SELECT index_name, non_unique, index_type, column_name, sub_part, collation \
-             FROM information_schema.statistics WHERE {own} ORDER BY BINARY index_name, seq_in_index"
-        );
-        for parts in self
-            .rows::<6>(&sql)
-            .await?
-            .chunk_by(|one, next| one[0] == next[0])
-        {
-            let [name, repeats, method] =
-                [0, 1, 2].map(|at| parts[0][at].clone().unwrap_or_default());
-            let unique = repeats == "0";
-            let Some(columns) = parts
-                .iter()
-                .map(|part| part[3].clone())
-                .collect::<Option<Vec<_>>>()
-            else {
-                table.indexes.push(Index {
-                    name,
-                    unique,
-                    ..Index::default()
-                });
-                continue;
-            };
-            let is_descending = |part: &&[Option<String>; 6]| part[5].as_deref() == Some("D");
-            let descending = parts
-                .iter()
-                .filter(is_descending)
-                .filter_map(|part| part[3].clone())
-                .collect();
-            let is_tree = matches!(method.as_str(), "BTREE" | "HASH");
-            let native = (!is_tree || parts.iter().any(|part| part[4].is_some())).then(|| {
-                let list = parts.iter().zip(&columns).map(|(part, column)| {
-                    match part[4].as_ref().filter(|_| is_tree) {
-                        Some(prefix) => format!("{}({prefix})", SYNTAX.name(column)),
-                        None => SYNTAX.name(column),
-                    }
-                });
-                let head = match (name.as_str(), is_tree, unique) {
-                    ("PRIMARY", ..) => "PRIMARY KEY".to_owned(),
-                    (_, false, _) => format!("{method} KEY {}", SYNTAX.name(&name)),
-                    (_, _, true) => format!("UNIQUE KEY {}", SYNTAX.name(&name)),
-                    _ => format!("KEY {}", SYNTAX.name(&name)),
-                };
-                format!("{head} ({})", list.collect::<Vec<_>>().join(", "))
+fn add_indexes(rows: &[Cells<6>], table: &mut Table) {
+    for parts in rows.chunk_by(|one, next| one[0] == next[0]) {
+        let [name, repeats, method] = [0, 1, 2].map(|at| parts[0][at].clone().unwrap_or_default());
+        let unique = repeats == "0";
+        let Some(columns) = parts
+            .iter()
+            .map(|part| part[3].clone())
+            .collect::<Option<Vec<_>>>()
+        else {
+            table.indexes.push(Index {
+                name,
+                unique,
+                ..Index::default()
             });
-            if name == "PRIMARY" {
-                table.primary_key.clone_from(&columns);
-            }
-            if name != "PRIMARY" || native.is_some() {
-                table.indexes.push(Index {
-                    name,
-                    columns,
-                    unique,
-                    descending,
-                    native,
-                    ..Index::default()
-                });
-            }
+            continue;
+        };
+        let is_descending = |part: &&[Option<String>; 6]| part[5].as_deref() == Some("D");
+        let descending = parts
+            .iter()
+            .filter(is_descending)
+            .filter_map(|part| part[3].clone())
+            .collect();
+        let is_tree = matches!(method.as_str(), "BTREE" | "HASH");
+        let native = (!is_tree || parts.iter().any(|part| part[4].is_some())).then(|| {
+            let list = parts.iter().zip(&columns).map(|(part, column)| {
+                match part[4].as_ref().filter(|_| is_tree) {
+                    Some(prefix) => format!("{}({prefix})", SYNTAX.name(column)),
+                    None => SYNTAX.name(column),
+                }
+            });
+            let head = match (name.as_str(), is_tree, unique) {
+                ("PRIMARY", ..) => "PRIMARY KEY".to_owned(),
+                (_, false, _) => format!("{method} KEY {}", SYNTAX.name(&name)),
+                (_, _, true) => format!("UNIQUE KEY {}", SYNTAX.name(&name)),
+                _ => format!("KEY {}", SYNTAX.name(&name)),
+            };
+            format!("{head} ({})", list.collect::<Vec<_>>().join(", "))
+        });
+        if name == "PRIMARY" {
+            table.primary_key.clone_from(&columns);
         }
-        Ok(())
+        if name != "PRIMARY" || native.is_some() {
+            table.indexes.push(Index {
+                name,
+                columns,
+                unique,
+                descending,
+                native,
+                ..Index::default()
+            });
+        }
     }
+}
 
-    async fn add_constraints(&mut self, own: &str, table: &mut Table) -> Result<()> {
-        let sql = format!(
-            "SELECT constraint_name, referenced_table_schema, referenced_table_name, column_name, referenced_column_name \
-             FROM information_schema.key_column_usage WHERE {own} AND referenced_table_name IS NOT NULL \
-             ORDER BY BINARY constraint_name, ordinal_position"
-        );
-        for parts in self
-            .rows::<5>(&sql)
-            .await?
-            .chunk_by(|one, next| one[0] == next[0])
-        {
-            let all = |at: usize| parts.iter().filter_map(|part| part[at].clone()).collect();
-            let [name, database, parent, ..] = parts[0].clone();
-            let parent = TableName {
-                database,
-                schema: None,
-                table: parent.unwrap_or_default(),
-            };
-            table.foreign_keys.push(ForeignKey {
-                name: name.unwrap_or_default(),
-                columns: all(3),
-                parent,
-                parent_columns: all(4),
-                ..ForeignKey::default()
-            });
-        }
-        let sql = format!(
-            "SELECT constraint_name FROM information_schema.table_constraints WHERE {own} AND constraint_type = 'CHECK' ORDER BY 1"
-        );
-        let checks = self
-            .session
-            .query(&sql)
-            .await?
-            .into_iter()
-            .flatten()
-            .flatten();
-        table
-            .other_objects
-            .extend(checks.map(|name| format!("the constraint {name}")));
-        Ok(())
+fn add_foreign_keys(rows: &[Cells<5>], table: &mut Table) {
+    for parts in rows.chunk_by(|one, next| one[0] == next[0]) {
+        let all = |at: usize| parts.iter().filter_map(|part| part[at].clone()).collect();
+        let [name, database, parent, ..] = parts[0].clone();
+        let parent = TableName {
+            database,
+            schema: None,
+            table: parent.unwrap_or_default(),
+        };
+        table.foreign_keys.push(ForeignKey {
+            name: name.unwrap_or_default(),
+            columns: all(3),
+            parent,
+            parent_columns: all(4),
+            ..ForeignKey::default()
+        });
     }
 }
 

@@ -5,7 +5,8 @@ use std::collections::BTreeSet;
 use sinkc_connector::async_trait;
 use sinkc_connector::buffer::RowBuffer;
 use sinkc_connector::database::{
-    Catalog, Description, Read, Sharing, SqlSession, TableReader, TableWriter, TwoPhase,
+    Catalog, Description, Descriptions, Read, Sharing, SqlSession, TableReader, TableWriter,
+    TwoPhase,
 };
 use sinkc_connector::retry::back_off;
 use sinkc_model::checkpoint::random;
@@ -193,6 +194,27 @@ impl Catalog for Session {
 
     async fn describe_table(&mut self, name: &TableName) -> Result<Option<Description>> {
         self.catalog().table(name).await
+    }
+
+    async fn describe_tables(&mut self, names: &BTreeSet<TableName>) -> Result<Descriptions> {
+        self.catalog().tables(names).await
+    }
+
+    async fn comment_on(&mut self, name: &TableName) -> Result<Option<String>> {
+        let database = name
+            .database
+            .as_deref()
+            .map_or("database()".to_owned(), |own| SYNTAX.string(own));
+        let sql = format!(
+            "SELECT table_comment FROM information_schema.tables WHERE table_schema = {database} AND table_name = {}",
+            SYNTAX.string(&name.table)
+        );
+        Ok(self
+            .query(&sql)
+            .await?
+            .concat()
+            .pop()
+            .map(Option::unwrap_or_default))
     }
 
     async fn describe_query(&mut self, sql: &str) -> Result<Description> {

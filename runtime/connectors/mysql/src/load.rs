@@ -30,23 +30,34 @@ pub fn is_busy(error: &Error) -> bool {
 }
 
 impl Session {
+    /// If a value does not fit, the rows before it have been loaded.
     pub async fn load(&mut self, sql: &str, columns: &[Binding], rows: &Batch) -> Result<u64> {
-        let mut rows = rows.rows();
-        let more = |piece: &mut Vec<u8>| {
-            while piece.len() < PIECE_BYTES
-                && let Some(row) = rows.next()
-            {
-                let cells = columns.iter().zip(row.cells());
-                for (column, cell) in cells.filter(|(column, _)| column.is_written()) {
-                    rendering::field(column, cell, piece)?;
-                    piece.push(b'\t');
-                }
-                piece.pop();
-                piece.push(b'\n');
+        self.wire.begin_load(sql).await?;
+        let (mut piece, mut fields, mut fitting) = (Vec::new(), Vec::new(), Ok(()));
+        for row in rows.rows() {
+            // The whole row comes first, so that no half of one is sent.
+            fitting = rendering::fields(columns, row, &mut fields);
+            if fitting.is_err() {
+                break;
             }
-            Ok(())
-        };
-        let outcome = self.wire.load(sql, more).await?;
+            for (column, value) in &fields {
+                if value.is_none() {
+                    piece.extend_from_slice(br"\N");
+                }
+                for slice in value.as_deref().unwrap_or_default().chunks(PIECE_BYTES) {
+                    rendering::field(column, slice, &mut piece)?;
+                    if piece.len() >= PIECE_BYTES {
+                        self.wire.load(&mut piece).await?;
+                    }
+                }
+                piece.push(b'\t');
+            }
+            piece.pop();
+            piece.push(b'\n');
+        }
+        self.wire.load(&mut piece).await?;
+        let outcome = self.wire.end_load().await?;
+        fitting?;
         self.heed_warnings(outcome).await
     }
 

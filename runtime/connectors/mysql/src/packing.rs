@@ -32,7 +32,11 @@ pub async fn read(
     if columns.len() < read.types.len() {
         return Err(misfit(columns.len(), buffer));
     }
-    while let Some(first) = wire.row().await? {
+    loop {
+        buffer.make_room(wire.packets.next_size().await?).await?;
+        let Some(first) = wire.row().await? else {
+            break;
+        };
         let mut next = Some(first);
         while let Some(packet) = next {
             let mut row = BinaryRow::new(packet, columns.len()).ok_or_else(|| garbled(()))?;
@@ -55,6 +59,7 @@ pub async fn read(
             };
         }
         if buffer.is_full() {
+            wire.packets.release();
             buffer.send().await?;
         }
     }

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use sinkc_model::Result;
+use sinkc_model::rows::Row;
 use sinkc_model::schema::Type;
 use sinkc_model::sql::Binding;
 use sinkc_model::value::text::encode::hex;
@@ -79,17 +80,30 @@ fn check_json_numbers(json: &[u8]) -> Result<(), Unfit> {
     Ok(())
 }
 
+type Field<'a> = (&'a Binding, Option<Cow<'a, [u8]>>);
+
+/// Replaces `out` by the values that the row writes.
 #[inline]
-pub fn field(column: &Binding, cell: Option<&[u8]>, out: &mut Vec<u8>) -> Result<()> {
-    let Some(cell) = cell else {
-        out.extend_from_slice(br"\N");
-        return Ok(());
-    };
-    let value = for_target(column, cell).map_err(|reason| column.refuse(reason))?;
-    if column.is_binary() {
-        return hex(&value, out).map_err(|reason| column.refuse(reason));
+pub fn fields<'a>(columns: &'a [Binding], row: Row<'a>, out: &mut Vec<Field<'a>>) -> Result<()> {
+    out.clear();
+    for (column, cell) in columns
+        .iter()
+        .zip(row.cells())
+        .filter(|own| own.0.is_written())
+    {
+        let value = cell.map(|cell| for_target(column, cell)).transpose();
+        out.push((column, value.map_err(|reason| column.refuse(reason))?));
     }
-    escape_field(&value, out);
+    Ok(())
+}
+
+/// Writes such a value, or any slice of one.
+#[inline]
+pub fn field(column: &Binding, value: &[u8], out: &mut Vec<u8>) -> Result<()> {
+    if column.is_binary() {
+        return hex(value, out).map_err(|reason| column.refuse(reason));
+    }
+    escape_field(value, out);
     Ok(())
 }
 

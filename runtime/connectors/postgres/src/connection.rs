@@ -410,7 +410,7 @@ impl TwoPhase for Session {
         );
         match most.first().copied().unwrap_or(0) {
             0 if branches > 1 => {
-                log::warn(format_args!(
+                log::warn_once(format!(
                     "parallel exactly-once writers need {cure}, and a restart"
                 ));
                 Ok(false)

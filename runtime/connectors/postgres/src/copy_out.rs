@@ -1,6 +1,6 @@
 //! Reads a query through binary COPY, whose rows are already framed as a batch's are.
 
-use sinkc_connector::buffer::RowBuffer;
+use sinkc_connector::buffer::{LARGE_BYTES, RowBuffer};
 use sinkc_model::{Error, Result};
 
 use crate::wire::{Wire, row};
@@ -13,7 +13,11 @@ pub async fn read(wire: &mut Wire, sql: &str, buffer: &mut RowBuffer) -> Result<
     wire.ask(&format!("COPY ({sql}) TO STDOUT (FORMAT binary)"))
         .await?;
     let (mut header, mut is_complete) = (HEADER, false);
-    while let Some((tag, first)) = wire.next().await? {
+    loop {
+        buffer.make_room(wire.reader.next_size().await?).await?;
+        let Some((tag, first)) = wire.next().await? else {
+            break;
+        };
         // The protocol promises one message for each row.
         let mut next = (tag == b'd').then_some(first);
         while let Some(message) = next {
@@ -26,6 +30,7 @@ pub async fn read(wire: &mut Wire, sql: &str, buffer: &mut RowBuffer) -> Result<
             next = goes_on.then(|| wire.reader.take().1);
         }
         if buffer.is_full() {
+            wire.reader.0.shrink_to(LARGE_BYTES);
             buffer.send().await?;
         }
     }

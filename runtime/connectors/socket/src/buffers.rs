@@ -58,10 +58,18 @@ impl Inbox {
         &self.buffer[self.taken - size..self.taken]
     }
 
+    /// Frees what a long message has taken, beyond room for one of this size.
+    pub fn shrink_to(&mut self, size: usize) {
+        if self.buffer.capacity() > size.max(READ_BYTES) {
+            self.buffer.drain(..std::mem::take(&mut self.taken));
+            self.buffer.shrink_to(size.max(READ_BYTES));
+        }
+    }
+
     /// Waits for more of a message that has this size, and has not all arrived.
     pub async fn fill(&mut self, size: usize) -> Result<()> {
         self.buffer.drain(..std::mem::take(&mut self.taken));
-        self.buffer.shrink_to(size.max(READ_BYTES));
+        self.shrink_to(size);
         // Room is given as bytes come, since a server of another kind may seem to announce any size.
         let room = size.min(4 * self.buffer.len()).max(READ_BYTES);
         self.buffer.reserve_exact(room - self.buffer.len());

@@ -157,6 +157,7 @@ impl CheckpointCoordinator {
     ) -> Result<()> {
         let mut seals = Vec::new();
         for (site, pool) in pools.iter().enumerate() {
+            pool.release_changes().await?;
             for (number, writer) in pool.writers.iter().enumerate() {
                 let xid = self.record()?.next_branch(site, number);
                 seals.push((xid, pool.spec().commit_mode, writer.seal()));

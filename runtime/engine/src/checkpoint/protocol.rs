@@ -132,6 +132,18 @@ impl Process {
 
     /// Records the sites, which must come before any connection joins the run.
     pub async fn enlist(&mut self, world: &mut dyn World, sites: Vec<Site>) -> Result<()> {
+        let stops_branching = |(_, old): (usize, &Site)| {
+            sites.contains(&Site {
+                has_branches: false,
+                ..old.clone()
+            })
+        };
+        if self.record.iter().flat_map(branching).any(stops_branching) {
+            // Nothing would look for that site's markers again.
+
+            self.checkpoint(world, Vec::new(), |_| {}).await?;
+            self.tidy(world).await?;
+        }
         let first = || Record {
             token: self.id,
             epoch: 1,

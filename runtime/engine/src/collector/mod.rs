@@ -7,12 +7,13 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use sinkc_connector::async_trait;
-use sinkc_connector::buffer::RowCollector;
+use sinkc_connector::buffer::{LARGE_BYTES, RowCollector};
 use sinkc_model::bad_row::BadRow;
 use sinkc_model::checkpoint::SplitOffset;
 use sinkc_model::plan::{Provenance, TablePlan};
 use sinkc_model::rows::{Batch, MAX_ROW_BYTES, Op, RowError};
 use sinkc_model::{Error, Result};
+use tokio::sync::OwnedMutexGuard;
 use tokio::time::Instant;
 
 use crate::barrier::Cursor;
@@ -31,6 +32,7 @@ pub struct TableCollector {
     /// `read_limit`: rows and bytes a second.
     limits: [Option<u64>; 2],
     last_sent: Instant,
+    turn: Option<OwnedMutexGuard<()>>,
 }
 
 impl TableCollector {
@@ -52,6 +54,7 @@ impl TableCollector {
                 env.positive("read_limit.bytes_per_second")?,
             ],
             last_sent: Instant::now(),
+            turn: None,
         })
     }
 
@@ -83,10 +86,8 @@ impl TableCollector {
             .await
     }
 
-    async fn keep_pace(&mut self, chunk: &Batch) {
-        let amounts = [chunk.len(), chunk.bytes().len()]
-            .into_iter()
-            .zip(self.limits);
+    async fn keep_pace(&mut self, rows: usize, bytes: usize) {
+        let amounts = [rows, bytes].into_iter().zip(self.limits);
         let owed = amounts.filter_map(|(amount, limit)| {
             Some(Duration::from_secs_f64(amount as f64 / limit? as f64))
         });
@@ -112,9 +113,13 @@ impl RowCollector for TableCollector {
         self.literals[place] = millis.to_string();
     }
 
+    async fn wait_for_turn(&mut self) {
+        self.turn = Some(Arc::clone(&self.context.large_row).lock_owned().await);
+    }
+
     async fn collect(
         &mut self,
-        chunk: &Batch,
+        chunk: &mut Batch,
         unread: Option<BadRow>,
         offset: Option<SplitOffset>,
     ) -> Result<()> {
@@ -122,7 +127,8 @@ impl RowCollector for TableCollector {
         if context.job.is_stopping() && self.cursor.is_some() || context.is_over.load(Relaxed) {
             return Err(Error::stopped());
         }
-        let records = chunk.len() as u64 + u64::from(unread.is_some());
+        let (rows, bytes, turn) = (chunk.len(), chunk.bytes().len(), self.turn.take());
+        let records = rows as u64 + u64::from(unread.is_some());
         if records == 0 {
             return Ok(());
         }
@@ -141,22 +147,27 @@ impl RowCollector for TableCollector {
         }
         let has_patch = self.cursor.is_none() && chunk.rows().any(|row| row.op == Op::Patch);
         match (!has_patch).then(|| self.transcode(chunk)) {
-            Some(Ok(batches)) => self.deliver(batches).await?,
+            Some(Ok(batches)) => {
+                if bytes >= LARGE_BYTES {
+                    *chunk = Batch::default();
+                }
+                self.deliver(batches).await?
+            }
             _ => self.one_by_one(chunk).await?,
         }
+        drop(turn);
         if let Some(row) = unread {
             self.route.refuse(row).await?;
         }
         context.progress.read.add(records);
-        context.job.metrics.count_read(
-            self.route.table.name.to_string(),
-            records,
-            chunk.bytes().len() as u64,
-        );
+        context
+            .job
+            .metrics
+            .count_read(self.route.table.name.to_string(), records, bytes as u64);
         if let (Some(offset), Some(cursor)) = (offset, &mut self.cursor) {
             cursor.reach(&context.barrier, offset);
         }
-        self.keep_pace(chunk).await;
+        self.keep_pace(rows, bytes).await;
         Ok(())
     }
 

@@ -8,10 +8,11 @@ use std::time::Duration;
 use sinkc_model::checkpoint::{Advance, Run};
 use sinkc_model::error::ErrorKind;
 use sinkc_model::{Error, Result};
-use tokio::time::{Instant, sleep, timeout};
+use tokio::time::{Instant, timeout};
 
 use super::Pipeline;
 use crate::context::Context;
+use crate::writer::WriterPool;
 
 /// An idle stream stores a slight advance ever more rarely, down to this.
 const LONGEST_REST: Duration = Duration::from_secs(300);
@@ -29,13 +30,17 @@ impl Pipeline<'_> {
         let (mut reading, context) = (pin!(reading), Arc::clone(&self.context));
         let (mut rest, mut last) = (interval, Instant::now());
         loop {
+            let pause = async {
+                let _ = timeout(interval, context.barrier.comes_due()).await;
+                context.barrier.close().await
+            };
             tokio::select! {
                 biased;
                 outcome = &mut reading => {
                     context.barrier.open();
                     return outcome;
                 }
-                () = async { sleep(interval).await; context.barrier.close().await } => {}
+                () = pause => {}
             }
             let advance = self.advance();
             if advance == Advance::Much || advance == Advance::Slight && last.elapsed() >= rest {
@@ -55,6 +60,11 @@ impl Pipeline<'_> {
             context.job.metrics.note_checkpoint();
             context.barrier.open();
         }
+    }
+
+    /// Whether a sink divides changes among its writers, for which it asks for checkpoints.
+    pub fn divides_changes(&self) -> bool {
+        self.interval.is_some() && self.pools.iter().any(WriterPool::divides_changes)
     }
 
     fn stored(&self) -> Run {

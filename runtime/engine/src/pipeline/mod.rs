@@ -101,6 +101,9 @@ impl<'a> Pipeline<'a> {
         // Some work cannot be cut short, and must not go on beside the next attempt.
         context.is_over.store(true, Relaxed);
         tasks.shutdown().await;
+        if outcome.is_err() {
+            context.finishing.lock().await.shutdown().await;
+        }
         context.barrier.open();
         // A reader may only have noticed that its writer is gone.
         outcome.map_err(|error| failures.try_recv().unwrap_or(error))

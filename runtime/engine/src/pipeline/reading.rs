@@ -1,11 +1,13 @@
 //! Reads the sources' splits, one stage of tables after another, with checkpoints in between.
 
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use sinkc_connector::buffer::RowBuffer;
 use sinkc_connector::command::Command;
 use sinkc_connector::failpoint;
+use sinkc_connector::sink::SinkSpec;
 use sinkc_connector::source::{Source, SourceTable, Split, SplitReader, Splitting};
 use sinkc_model::checkpoint::{Run, SplitOffset, SplitState};
 use sinkc_model::{Error, Result};
@@ -18,7 +20,26 @@ use crate::context::Context;
 use crate::route::TableRoute;
 use crate::stages::LoadStage;
 
-type Queue = VecDeque<(Arc<TableRoute>, Box<dyn SplitReader>, Cursor)>;
+/// A table of this many rows is worth a commit and a connection of its own.
+const EARLY_ROWS: u64 = 50_000;
+
+#[derive(Default)]
+struct Queue {
+    splits: VecDeque<(Arc<TableRoute>, Box<dyn SplitReader>, Cursor)>,
+    /// For each table that is finished as soon as it is read, the splits that have not ended.
+    unfinished: BTreeMap<usize, usize>,
+}
+
+impl Queue {
+    /// One of the table's splits has ended. True if the table is now to be finished.
+    fn ends_table(&mut self, table: usize) -> bool {
+        let left = self.unfinished.get_mut(&table).map(|count| {
+            *count -= 1;
+            *count
+        });
+        left == Some(0) && !self.splits.is_empty()
+    }
+}
 
 impl Pipeline<'_> {
     /// Reads all that is left to read, and commits it.
@@ -67,8 +88,9 @@ impl Pipeline<'_> {
         for source in sources.iter_mut() {
             let queue = self.queue(&mut **source, stage).await?;
             failpoint::after("splitting").await;
-            let count = source.readers().min(queue.len());
+            let count = source.readers().min(queue.splits.len());
             queue
+                .splits
                 .iter()
                 .take(count)
                 .enumerate()
@@ -132,18 +154,29 @@ impl Pipeline<'_> {
         Ok(())
     }
 
+    /// Whether the one sink commits as it goes, with no checkpoint or check to wait for.
+    fn commits_freely(&self) -> bool {
+        let is_free = |spec: &SinkSpec| spec.batching.auto_commit && !spec.is_serial;
+        self.coordinator.is_none()
+            && self.outputs.direct.is_empty()
+            && matches!(&self.pools[..], [only] if is_free(only.spec()))
+    }
+
     /// What is left to read of the source's tables in this stage.
     async fn queue(&self, source: &mut dyn Source, stage: &LoadStage) -> Result<Queue> {
-        let (barrier, mut queue) = (&self.context.barrier, Queue::new());
+        let (barrier, mut queue) = (&self.context.barrier, Queue::default());
         let how = Splitting {
             shards: 1,
             has_checkpoints: self.interval.is_some(),
         };
-        for table in source
-            .tables()
-            .into_iter()
-            .filter(|own| stage.tables.contains(&own.id))
-        {
+        let (mut tables, is_parallel) = (source.tables(), source.readers() > 1);
+        tables.retain(|own| stage.tables.contains(&own.id));
+        if is_parallel {
+            // So that no reader is left alone with a large table at the end.
+            tables.sort_by_key(|own| Reverse(own.estimated_rows));
+        }
+        let may_finish_early = is_parallel && !stage.has_fk_cycle && self.commits_freely();
+        for table in tables {
             let route = self.route(table, stage.has_fk_cycle)?;
             let SourceTable {
                 id, name, label, ..
@@ -172,6 +205,9 @@ impl Pipeline<'_> {
                 state.parts.fill(SplitOffset::Again);
             }
             barrier.position().insert(label.clone(), state);
+            if may_finish_early && route.table.estimated_rows >= Some(EARLY_ROWS) {
+                queue.unfinished.insert(*id, splits.len());
+            }
             let mut stretches = BTreeMap::<_, Arc<Stretch>>::new();
             for Split {
                 part,
@@ -181,7 +217,7 @@ impl Pipeline<'_> {
             {
                 let stretch =
                     (!has_offsets).then(|| Arc::clone(stretches.entry(part).or_default()));
-                queue.push_back((
+                queue.splits.push_back((
                     Arc::clone(&route),
                     reader,
                     Cursor::new(label, part, stretch),
@@ -193,18 +229,17 @@ impl Pipeline<'_> {
 }
 
 async fn read_splits(context: Arc<Context>, reader: usize, queue: Arc<Mutex<Queue>>) -> Result<()> {
-    let next = || {
-        queue
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .pop_front()
-    };
+    let queue = || queue.lock().unwrap_or_else(PoisonError::into_inner);
+    let next = || queue().splits.pop_front();
     while let Some((route, split, cursor)) = next() {
         let mut rows = RowBuffer::new(TableCollector::new(&context, &route, reader, Some(cursor))?);
         split
             .read(&mut rows)
             .await
             .map_err(|error| error.within(&route.table.name).blame(route.table.id))?;
+        if queue().ends_table(route.table.id) {
+            route.finish_early(&mut *context.finishing.lock().await);
+        }
     }
     Ok(())
 }

@@ -1,8 +1,12 @@
-//! A sink's writers: buffering, transactions and retries.
+//! A sink's writers: scheduling, buffering, transactions and retries.
 
+mod handle;
 mod message;
 mod part;
 mod pool;
+mod scheduler;
 mod task;
+mod window;
 
+pub use handle::*;
 pub use pool::*;

@@ -1,17 +1,17 @@
-//! A sink's writers, and the messages that they take.
+//! A sink's writers.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use sinkc_connector::command::Command;
 use sinkc_connector::sink::{Sink, SinkSpec};
-use sinkc_model::bad_row::BadRow;
-use sinkc_model::checkpoint::Xid;
 use sinkc_model::rows::Batch;
 use sinkc_model::{Error, Result};
-use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc, oneshot};
+use tokio::sync::{Mutex, mpsc};
 use tokio::task::JoinSet;
 
-use super::message::{Message, Sealed};
+use super::handle::WriterHandle;
+use super::scheduler::Scheduler;
 use super::task::WriterTask;
 use crate::progress::Progress;
 
@@ -23,6 +23,9 @@ pub struct WriterPool {
     pub writers: Vec<WriterHandle>,
     /// The job has several writers in this database.
     pub has_rivals: bool,
+    /// Only for a sink that has write sets.
+    scheduler: Option<Arc<Mutex<Scheduler>>>,
+    progress: Arc<Progress>,
 }
 
 impl WriterPool {
@@ -46,16 +49,14 @@ impl WriterPool {
                     let _ = failures.send(error);
                 }
             });
-            WriterHandle {
-                messages,
-                room: Arc::new(Semaphore::new(most_bytes)),
-                most_bytes,
-            }
+            WriterHandle::new(messages, most_bytes)
         };
         Self {
             sink: Arc::clone(sink),
             has_rivals,
             writers: (0..count).map(spawn).collect(),
+            scheduler: sink.spec().has_write_sets.then(Arc::default),
+            progress: Arc::clone(progress),
         }
     }
 
@@ -69,72 +70,55 @@ impl WriterPool {
         if own.is_empty() {
             return Ok(());
         }
-        let room = self.writers[0].room(command.bytes()).await?;
-        self.writers[0].send(Message::Command(own, command.clone(), room))
+        if let Some(scheduler) = &self.scheduler {
+            scheduler.lock().await.go_serial(&self.writers).await?;
+        }
+        self.writers[0].command(own, command).await
+    }
+
+    /// Takes rows whose order matters.
+    pub(crate) async fn write_changes(&self, table: usize, rows: Batch) -> Result<()> {
+        match &self.scheduler {
+            Some(scheduler) => {
+                scheduler
+                    .lock()
+                    .await
+                    .write(&*self.sink, &self.writers, table, rows)
+                    .await
+            }
+            None => self.writers[0].write(table, rows).await,
+        }
+    }
+
+    /// Whether it needs to know where the source's transactions end.
+    pub fn divides_changes(&self) -> bool {
+        self.scheduler.is_some() && self.writers.len() > 1
+    }
+
+    /// The changes so far are those of whole transactions. True if it asks for a checkpoint.
+    pub async fn end_transaction(&self) -> bool {
+        match &self.scheduler {
+            Some(scheduler) => scheduler.lock().await.end_transaction(),
+            None => false,
+        }
+    }
+
+    /// Before a checkpoint, gives the writers the changes that were held back.
+    pub(crate) async fn release_changes(&self) -> Result<()> {
+        if let Some(scheduler) = &self.scheduler {
+            let is_divided = scheduler
+                .lock()
+                .await
+                .release(&*self.sink, &self.writers)
+                .await?;
+            self.progress
+                .has_divided_changes
+                .fetch_or(is_divided, Relaxed);
+        }
+        Ok(())
     }
 
     pub fn spec(&self) -> &SinkSpec {
         self.sink.spec()
     }
-}
-
-#[derive(Clone)]
-pub struct WriterHandle {
-    messages: mpsc::UnboundedSender<Message>,
-    room: Arc<Semaphore>,
-    most_bytes: usize,
-}
-
-impl WriterHandle {
-    pub fn connect(&self, must: bool) {
-        let _ = self.send(Message::Connect { must });
-    }
-
-    /// Waits while the writer's queue is full.
-    pub async fn write(&self, target: usize, rows: Batch) -> Result<()> {
-        let room = self.room(rows.bytes().len()).await?;
-        self.send(Message::Rows(target, rows, room))
-    }
-
-    pub async fn set_aside(&self, target: usize, row: BadRow) -> Result<()> {
-        let room = self.room(row.size()).await?;
-        self.send(Message::Bad(target, row, room))
-    }
-
-    pub fn defer(&self, tables: Vec<usize>) -> Result<()> {
-        self.send(Message::Defer(tables))
-    }
-
-    /// Starts a flush of all that was sent, and returns what waits for it. An exactly-once writer
-    /// never commits by itself.
-    pub fn flush(&self, commit: bool) -> impl Future<Output = Result<()>> + use<> {
-        let (done, flushed) = oneshot::channel();
-        let _ = self.send(Message::Flush { commit, done });
-        async { flushed.await.map_err(|_| stopped())? }
-    }
-
-    /// The same for a checkpoint, to which an exactly-once writer lends its open transaction.
-    pub fn seal(&self) -> impl Future<Output = Result<Sealed>> + use<> {
-        let (done, sealed) = oneshot::channel();
-        let _ = self.send(Message::Seal(done));
-        async { sealed.await.map_err(|_| stopped())? }
-    }
-
-    /// Names the next branch, and gives back what was lent, if it is still good.
-    pub fn open(&self, branch: Xid, lent: Sealed) -> Result<()> {
-        self.send(Message::Open(branch, lent))
-    }
-
-    async fn room(&self, bytes: usize) -> Result<OwnedSemaphorePermit> {
-        let room = Arc::clone(&self.room).acquire_many_owned(bytes.min(self.most_bytes) as u32);
-        room.await.map_err(|_| stopped())
-    }
-
-    fn send(&self, message: Message) -> Result<()> {
-        self.messages.send(message).map_err(|_| stopped())
-    }
-}
-
-fn stopped() -> Error {
-    Error::failed("a writer has stopped")
 }

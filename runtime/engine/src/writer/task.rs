@@ -7,6 +7,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
+use sinkc_connector::buffer::LARGE_BYTES;
 use sinkc_connector::retry::back_off;
 use sinkc_connector::sink::{Batching, CommitMode, SetAside, Sink, SinkTableSpec, SinkWriter};
 use sinkc_model::checkpoint::Xid;
@@ -117,8 +118,9 @@ impl WriterTask {
                 }
             }
             Message::Rows(target, rows, room) => {
-                drop(room);
-                self.buffer(target, &rows).await?;
+                // Whoever brings a large row waits for that room.
+                let _room = (rows.bytes().len() >= LARGE_BYTES).then_some(room);
+                self.buffer(target, rows).await?;
             }
             Message::Bad(target, row, room) => {
                 drop(room);
@@ -259,8 +261,8 @@ impl WriterTask {
             && (unsent.iter()).any(|part| part.bytes() >= self.flush_bytes[1] / 4)
     }
 
-    async fn buffer(&mut self, target: usize, rows: &Batch) -> Result<()> {
-        if self.would_mix_long_part(target) {
+    async fn buffer(&mut self, target: usize, mut rows: Batch) -> Result<()> {
+        if rows.bytes().len() >= LARGE_BYTES || self.would_mix_long_part(target) {
             self.flush(self.commit_is_due()).await?;
         }
         let mut start = 0;
@@ -269,12 +271,15 @@ impl WriterTask {
             let mut end = rows.len().min(start.saturating_add(room));
             // The two images of an update stay together.
             end += usize::from(end < rows.len() && rows.row(end - 1).op == Op::UpdateBefore);
-            let rewritten = self.sink.rewrite(target, rows, start..end);
+            let rewritten = self.sink.rewrite(target, &rows, start..end);
             let part = self.part(target);
             self.parts[part].add(&mut self.rows, end - start, |all| match rewritten {
                 Some(rewritten) => all.append(&rewritten),
-                None => all.extend(rows, start..end),
+                None => all.extend(&rows, start..end),
             });
+            if end == rows.len() {
+                rows = Batch::default();
+            }
             self.flush_if_full().await?;
             start = end;
         }

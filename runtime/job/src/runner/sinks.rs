@@ -80,9 +80,18 @@ impl Runner {
         preflights
             .iter()
             .try_for_each(|own| spare_sources(own, &sources.databases))?;
+        for preflight in &mut preflights {
+            preflight.sink.set_parallelism(sources.parallelism());
+        }
         let endpoints = self.endpoints()?;
         if coordinator.is_some() {
-            commit_modes::assign(&endpoints, &mut preflights, sources.parallelism()).await?;
+            commit_modes::assign(
+                &endpoints,
+                &mut preflights,
+                sources.parallelism(),
+                attempt.is_following,
+            )
+            .await?;
         }
         check_together(&preflights, plan, coordinator.is_some())?;
         if let Some(coordinator) = &mut attempt.coordinator {

@@ -332,17 +332,35 @@ impl SinkTable {
             has_loose_key,
             has_other_unique_keys,
             is_referred_to,
+            unique_keys: unique_keys(table),
             foreign_keys: table.foreign_keys.clone(),
+            has_passive_keys: found.has_passive_keys,
             member_keys: found.member_keys.clone(),
             partitioned_parents: found.partitioned_parents.clone(),
             ignores_rollback,
             keys_are_pending,
+            added_keys: Default::default(),
+            bytes: Default::default(),
             counters,
             equalities,
             columns,
             mapping,
         })
     }
+}
+
+fn unique_keys(table: &Table) -> Vec<Vec<String>> {
+    let indexes = table.indexes.iter().filter(|own| own.unique);
+    let columns = indexes.map(|own| {
+        if own.is_plain() {
+            own.columns.clone()
+        } else {
+            Vec::new()
+        }
+    });
+    columns
+        .chain(Some(table.primary_key.clone()).filter(|own| !own.is_empty()))
+        .collect()
 }
 
 fn describe(mapping: &TableMapping, method: Method, insert: &[Statement], is_bulk: bool) -> String {

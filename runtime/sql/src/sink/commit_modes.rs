@@ -4,6 +4,7 @@
 use sinkc_connector::database::{Connection, Purpose};
 use sinkc_connector::sink::CommitMode;
 use sinkc_model::database::{Commits, Loader};
+use sinkc_model::error::ErrorKind;
 use sinkc_model::{Error, Result, log};
 
 use super::binding::bind;
@@ -11,10 +12,12 @@ use super::database::SinkDatabase;
 use super::preflight::Preflight;
 use crate::checkpoints::{CheckpointTable, JobEndpoints};
 
+/// `is_following`: all the rows will be a log's changes.
 pub async fn assign(
     endpoints: &JobEndpoints,
     preflights: &mut [Preflight],
     parallelism: usize,
+    is_following: bool,
 ) -> Result<()> {
     let server = |preflight: &Preflight| {
         let is_once = endpoints
@@ -25,7 +28,13 @@ pub async fn assign(
     let servers: Vec<_> = preflights.iter().map(server).collect();
     for (preflight, own) in preflights.iter_mut().zip(&servers) {
         let branches = parallelism * servers.iter().filter(|other| *other == own).count();
-        let commit_mode = choose(endpoints, preflight, branches).await;
+        let commit_mode = choose(
+            endpoints,
+            preflight,
+            branches,
+            is_following && parallelism > 1,
+        )
+        .await;
         preflight.sink.commit_mode =
             commit_mode.map_err(|error| error.within(&preflight.sink.id))?;
     }
@@ -36,6 +45,7 @@ async fn choose(
     endpoints: &JobEndpoints,
     preflight: &Preflight,
     branches: usize,
+    divides_changes: bool,
 ) -> Result<CommitMode> {
     let sink = &preflight.sink;
     let commits = sink.jdbc.database.commits;
@@ -44,10 +54,10 @@ async fn choose(
             && commits != Commits::EachStatement
             && preflight.without_transactions.is_empty()
             && obstacle_to_holding(endpoints, sink)?.is_none();
-        return Ok(if is_holder {
-            CommitMode::WithCheckpoint
-        } else {
-            CommitMode::Direct
+        return Ok(match is_holder {
+            true if divides_changes && may_divide(preflight, branches).await? => CommitMode::Xa,
+            true => CommitMode::WithCheckpoint,
+            false => CommitMode::Direct,
         });
     }
     let prepares_loads = sink
@@ -69,12 +79,12 @@ async fn choose(
         true => Purpose::Inspect,
         false => Purpose::CreateDatabase,
     };
-    let remote = &sink.remote;
-    if prepares_loads {
-        check_loads(preflight, &mut *remote.connect(purpose).await?).await?;
-    }
     if commits == Commits::TwoPhase || prepares_loads {
-        if remote.connect(purpose).await?.can_prepare(branches).await? {
+        let mut connection = sink.remote.connect(purpose).await?;
+        if prepares_loads {
+            check_loads(preflight, &mut *connection).await?;
+        }
+        if connection.can_prepare(branches).await? {
             return Ok(CommitMode::Xa);
         }
         log::info("the server prepares no transactions, so one writer commits with the checkpoint");
@@ -84,6 +94,38 @@ async fn choose(
         Some(remedy) => Err(Error::config(format!(
             "without XA, the rows and the checkpoint must share a transaction, so {remedy}"
         ))),
+    }
+}
+
+/// Whether several writers can share the changes, which they must then commit together.
+async fn may_divide(preflight: &Preflight, branches: usize) -> Result<bool> {
+    let SinkDatabase {
+        id,
+        jdbc,
+        options,
+        remote,
+        ..
+    } = &preflight.sink;
+    let database = &jdbc.database;
+    if database.commits != Commits::TwoPhase
+        || database.profile.is_some()
+        || options.is_at_least_once
+        || preflight.mappings.iter().any(|own| own.query.is_some())
+        || !preflight.database_exists
+    {
+        return Ok(false);
+    }
+    match remote
+        .connect(Purpose::Inspect)
+        .await?
+        .can_prepare(branches)
+        .await
+    {
+        Err(error) if error.kind != ErrorKind::Disconnected => {
+            log::warn_once(format!("{id}: one writer applies the changes. {error}"));
+            Ok(false)
+        }
+        outcome => outcome,
     }
 }
 

@@ -1,14 +1,17 @@
 //! Adds the checks and foreign keys that the targets lack, once all their rows are there.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::slice;
 
+use futures_util::FutureExt;
 use sinkc_connector::database::Connection;
 use sinkc_model::plan::Constraint;
 use sinkc_model::schema::{ForeignKey, Table, TableName};
 use sinkc_model::sql::{Family, Syntax};
 use sinkc_model::{Error, Result};
+use tokio::sync::Mutex;
 
+use super::connections::{ConnectionPool, run_all};
 use super::database::SinkDatabase;
 use crate::mapping::TableMapping;
 
@@ -64,39 +67,75 @@ fn has(table: &Table, mapping: &TableMapping, constraint: &Constraint) -> bool {
     }
 }
 
+/// The tables that a server may lock to give this one its constraints: itself and its parents. Two
+/// that share one take turns, or they could deadlock.
+fn locked_names(mapping: &TableMapping, table: &Table) -> BTreeSet<String> {
+    let planned = mapping
+        .plan
+        .definition
+        .constraints
+        .iter()
+        .filter_map(|own| Some(&own.key.as_ref()?.0));
+    let parents = planned.chain(&table.foreign_keys).map(|key| &key.parent);
+    parents
+        .chain([&table.name])
+        .map(|name| name.table.to_lowercase())
+        .collect()
+}
+
 impl SinkDatabase {
     /// It adds all that it can before it fails for the others.
-    pub(super) async fn add_constraints(&self, connection: &mut dyn Connection) -> Result<()> {
-        let mappings = self.targets.iter().map(|own| &own.mapping);
-        let mappings =
-            Vec::from_iter(mappings.filter(|own| !own.plan.definition.constraints.is_empty()));
-        let (mut names, mut failures) = (
-            BTreeSet::from_iter(mappings.iter().map(|own| own.target().clone())),
-            Vec::new(),
+    pub(super) async fn add_constraints(&self, pool: &ConnectionPool<'_>) -> Result<()> {
+        let mappings = self
+            .targets
+            .iter()
+            .map(|own| &own.mapping)
+            .filter(|own| !own.plan.definition.constraints.is_empty());
+        let names = BTreeSet::from_iter(mappings.clone().map(|own| own.target().clone()));
+        let mut found = pool.take().await?.describe_tables(&names).await?;
+        let tables = Vec::from_iter(
+            mappings.filter_map(|own| Some((own, found.remove(own.target())?.table))),
         );
-        let found = connection.describe_tables(&names).await?;
-        for mapping in mappings
-            .into_iter()
-            .filter(|own| names.remove(own.target()))
-        {
-            let Some(found) = found.get(mapping.target()) else {
-                continue;
-            };
-            for constraint in mapping
-                .plan
-                .definition
-                .constraints
+        let touched = Vec::from_iter(
+            tables
                 .iter()
-                .filter(|own| !has(&found.table, mapping, own))
-            {
-                match self.add(mapping, constraint, connection).await {
-                    Err(error) if !self.jdbc.database.is_transient(&error) => failures.push(
-                        format!("{} of {}: {error}", constraint.name, mapping.target()),
-                    ),
-                    outcome => outcome?,
+                .map(|(mapping, table)| locked_names(mapping, table)),
+        );
+        let locks =
+            BTreeMap::from_iter(touched.iter().flatten().map(|name| (name, Mutex::new(()))));
+        let failures = Mutex::new(BTreeSet::new());
+        let tasks = tables
+            .iter()
+            .zip(&touched)
+            .map(|((mapping, table), touched)| {
+                async {
+                    let mut held = Vec::new();
+                    for name in touched.iter() {
+                        held.push(locks[name].lock().await);
+                    }
+                    let connection = &mut *pool.take().await?;
+                    for constraint in mapping
+                        .plan
+                        .definition
+                        .constraints
+                        .iter()
+                        .filter(|own| !has(table, mapping, own))
+                    {
+                        match self.add(mapping, constraint, connection).await {
+                            Err(error) if !self.jdbc.database.is_transient(&error) => {
+                                let failure =
+                                    format!("{} of {}: {error}", constraint.name, mapping.target());
+                                failures.lock().await.insert(failure);
+                            }
+                            outcome => outcome?,
+                        }
+                    }
+                    Ok(())
                 }
-            }
-        }
+                .boxed()
+            });
+        run_all(tasks.collect()).await?;
+        let failures = Vec::from_iter(failures.into_inner());
         match failures.is_empty() {
             true => Ok(()),
             false => Err(Error::failed(format!(

@@ -24,6 +24,10 @@ pub struct SinkDatabase {
     pub remote: Remote,
     pub options: Options,
     pub commit_mode: CommitMode,
+    /// How many connections may build its indexes and constraints.
+    pub(super) parallelism: usize,
+    /// Held by whoever builds indexes while other tables still load.
+    pub(super) early_builder: tokio::sync::Mutex<()>,
     /// Set if the run is stored.
     pub fence: Option<Fence>,
     /// Empty until the database exists.
@@ -38,6 +42,14 @@ pub struct SinkDatabase {
 }
 
 impl SinkDatabase {
+    pub fn set_parallelism(&mut self, most: usize) {
+        self.parallelism = if self.remote.connector.is_concurrent() {
+            most
+        } else {
+            1
+        };
+    }
+
     pub(super) async fn connect(&self, purpose: Purpose) -> Result<Box<dyn Connection>> {
         if purpose != Purpose::Write {
             return self.remote.connect(purpose).await;

@@ -1,18 +1,21 @@
 //! Creates and empties targets, and adds their keys.
 
-use std::collections::BTreeMap;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::slice;
 
 use sinkc_connector::database::{Connection, Description};
+use sinkc_model::error::ErrorKind;
 use sinkc_model::plan::KEYS_PENDING;
 use sinkc_model::schema::TableName;
-use sinkc_model::sql::{Syntax, Template};
+use sinkc_model::sql::{Family, Template};
 use sinkc_model::{Error, Result, log};
 
 use super::database::SinkDatabase;
 use super::preflight::Preflight;
 use crate::mapping::TableMapping;
+
+/// How many tables' DDL may share a transaction, each of whose locks takes a place in the server.
+pub(super) const TABLES_TOGETHER: usize = 25;
 
 impl Preflight {
     pub(super) fn is_pending(&self, mapping: &TableMapping) -> bool {
@@ -20,24 +23,40 @@ impl Preflight {
         found.is_some_and(|found| found.table.comment.as_deref() == Some(KEYS_PENDING))
     }
 
-    pub(super) async fn create_table(
+    /// Each comes with the statements that create it.
+    pub(super) async fn create(
         &self,
+        tables: &[(&TableName, Vec<Template>)],
         connection: &mut dyn Connection,
-        name: &TableName,
-        create: &[Template],
     ) -> Result<()> {
-        let jdbc = &self.sink.jdbc;
-        let syntax = &jdbc.database.syntax;
-        let is_housed = syntax.namespace(name).is_none() || connection.has_namespace(name).await?;
-        let namespace = jdbc
-            .statements
-            .create_namespace
-            .iter()
-            .filter(|_| !is_housed);
-        let statements: Vec<_> = namespace.chain(create).cloned().collect();
-        let outcome = run_together(connection, syntax, name, &statements, self.is_resumed()).await;
-        outcome.map_err(|error| error.within(format_args!("creating {name}")))?;
-        log::info(format_args!("created {name}"));
+        let (jdbc, mut namespaces, mut scripts) = (&self.sink.jdbc, BTreeSet::new(), Vec::new());
+        for (name, create) in tables {
+            let is_housed = jdbc.database.syntax.namespace(name).is_none()
+                || !namespaces.insert((&name.database, &name.schema))
+                || connection.has_namespace(name).await?;
+            let namespace = jdbc
+                .statements
+                .create_namespace
+                .iter()
+                .filter(|_| !is_housed);
+            scripts.push(
+                self.sink
+                    .script(name, namespace.chain(create), self.is_resumed()),
+            );
+        }
+        for (tables, scripts) in tables
+            .chunks(TABLES_TOGETHER)
+            .zip(scripts.chunks(TABLES_TOGETHER))
+        {
+            let is_done = self.sink.try_together(scripts, connection).await?;
+            for ((name, _), script) in tables.iter().zip(scripts) {
+                if !is_done {
+                    let outcome = connection.execute_together(script).await;
+                    outcome.map_err(|error| error.within(format_args!("creating {name}")))?;
+                }
+                log::info(format_args!("created {name}"));
+            }
+        }
         Ok(())
     }
 
@@ -89,44 +108,84 @@ pub(super) fn children_first(tables: &BTreeMap<TableName, Description>) -> Vec<T
 }
 
 impl SinkDatabase {
-    /// Unless another run has done it meanwhile.
+    /// Unless another run or mapping has done it meanwhile.
     pub(super) async fn add_keys(
         &self,
-        mapping: &TableMapping,
+        mappings: &[&TableMapping],
         connection: &mut dyn Connection,
     ) -> Result<()> {
-        let (name, statements) = (&mapping.name, &mapping.plan.definition.finish);
-        let context = |error: Error| {
-            error
-                .within(format_args!("adding the keys and indexes of {name}"))
-                .blame(mapping.table)
+        let script = |own: &TableMapping| {
+            self.script(
+                &own.name,
+                &own.plan.definition.finish,
+                own.source.captured().is_some(),
+            )
         };
-        let comment = connection.comment_on(name).await.map_err(context)?;
-        if comment.ok_or_else(|| context(Error::failed("the table is gone")))? != KEYS_PENDING {
+        let is_alone = self.fence.is_none()
+            && mappings
+                .iter()
+                .all(|own| !own.is_shared && own.source.captured().is_none());
+        if is_alone
+            && self
+                .try_together(
+                    &Vec::from_iter(mappings.iter().copied().map(script)),
+                    connection,
+                )
+                .await?
+        {
             return Ok(());
         }
-        let is_logged = mapping.source.captured().is_some();
-        run_together(
-            connection,
-            &self.jdbc.database.syntax,
-            name,
-            statements,
-            is_logged,
-        )
-        .await
-        .map_err(context)
+        for mapping in mappings {
+            let name = &mapping.name;
+            let context = |error: Error| {
+                error
+                    .within(format_args!("adding the keys and indexes of {name}"))
+                    .blame(mapping.table)
+            };
+            let comment = connection.comment_on(name).await.map_err(context)?;
+            if comment.ok_or_else(|| context(Error::failed("the table is gone")))? == KEYS_PENDING {
+                connection
+                    .execute_together(&script(mapping))
+                    .await
+                    .map_err(context)?;
+            }
+        }
+        Ok(())
     }
-}
 
-async fn run_together(
-    connection: &mut dyn Connection,
-    syntax: &Syntax,
-    name: &TableName,
-    statements: &[Template],
-    is_logged: bool,
-) -> Result<()> {
-    let about = |statement: &Template| statement.about(syntax, slice::from_ref(name));
-    let statements = Vec::from_iter(statements.iter().map(about));
-    statements.iter().filter(|_| is_logged).for_each(log::info);
-    connection.execute_together(&statements).await
+    /// Runs several tables' scripts in one transaction, where DDL can be in one. False if none has had
+    /// any effect. They must then be run apart, which also shows whose is refused.
+    pub(super) async fn try_together(
+        &self,
+        scripts: &[Vec<String>],
+        connection: &mut dyn Connection,
+    ) -> Result<bool> {
+        let database = &self.jdbc.database;
+        if scripts.len() < 2
+            || database.profile.is_some()
+            || database.syntax.family == Family::Mysql
+        {
+            return Ok(false);
+        }
+        match connection.execute_together(&scripts.concat()).await {
+            Err(error) if error.kind == ErrorKind::Rejected && !database.is_transient(&error) => {
+                connection.roll_back().await.map(|()| false)
+            }
+            outcome => outcome.map(|()| true),
+        }
+    }
+
+    fn script<'a>(
+        &self,
+        name: &TableName,
+        statements: impl IntoIterator<Item = &'a Template>,
+        is_logged: bool,
+    ) -> Vec<String> {
+        let about = |statement: &Template| {
+            statement.about(&self.jdbc.database.syntax, slice::from_ref(name))
+        };
+        let script = Vec::from_iter(statements.into_iter().map(about));
+        script.iter().filter(|_| is_logged).for_each(log::info);
+        script
+    }
 }

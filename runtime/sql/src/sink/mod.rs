@@ -8,6 +8,7 @@ mod cascade;
 mod changes;
 mod commands;
 pub mod commit_modes;
+mod connections;
 mod constraints;
 mod counters;
 mod database;
@@ -29,6 +30,7 @@ mod spec;
 mod spellings;
 mod table;
 mod ties;
+mod write_set;
 mod writer;
 
 pub use binding::bind;
@@ -37,7 +39,6 @@ pub use constraints::add_constraint;
 pub use database::*;
 pub use error_table::*;
 pub use preflight::*;
-
 pub use setup::*;
 pub use table::*;
 pub use ties::*;

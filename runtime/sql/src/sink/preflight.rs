@@ -118,6 +118,8 @@ impl Preflight {
             remote,
             commit_mode: CommitMode::Direct,
             fence: None,
+            parallelism: 1,
+            early_builder: Default::default(),
             options: Options::read(values, id, jdbc)?,
             identity: String::new(),
             targets: Vec::new(),

@@ -2,8 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use sinkc_connector::database::Swap;
-use sinkc_connector::database::{Connection, Purpose};
+use sinkc_connector::database::{Connection, Purpose, Swap};
 use sinkc_model::plan::Plan;
 use sinkc_model::schema::TableName;
 use sinkc_model::sql::{Statement, has_word};
@@ -11,7 +10,7 @@ use sinkc_model::{Error, Result, log};
 use tokio::time::Instant;
 
 use super::database::SinkDatabase;
-use super::ddl::children_first;
+use super::ddl::{TABLES_TOGETHER, children_first};
 use super::preflight::{Preflight, Start};
 use super::table::SinkTable;
 use crate::checks::targets::commits::{self, Leftovers};
@@ -115,15 +114,18 @@ impl Preflight {
                 .mappings
                 .iter()
                 .all(|mapping| !mapping.plan.key.is_empty());
-        let mut fresh = Vec::new();
+        let (mut fresh, mut unkeyed) = (Vec::new(), Vec::new());
         for (at, mapping) in self.mappings.iter().enumerate() {
             let is_own = created.contains(&at) && matches!(self.start, Start::Alone);
             fresh.push(!is_custom && (options.discards_rows() || is_own));
             let defers_keys =
                 created.contains(&at) && fresh[at] && mapping.loads_plainly() && may_run_again;
             if (self.is_pending(mapping) || created.contains(&at)) && !defers_keys {
-                self.sink.add_keys(mapping, connection).await?;
+                unkeyed.push(mapping);
             }
+        }
+        for group in unkeyed.chunks(TABLES_TOGETHER) {
+            self.sink.add_keys(group, connection).await?;
         }
         if is_custom {
             let statements = self
@@ -178,9 +180,9 @@ impl Preflight {
             .flat_map(|mapping| &mapping.error_table)
             .collect();
         for name in names {
-            let create = self.sink.jdbc.statements.create_error_table.as_slice();
+            let create = Vec::from_iter(self.sink.jdbc.statements.create_error_table.clone());
             match connection.describe_table(name).await? {
-                None => self.create_table(connection, name, create).await?,
+                None => self.create(&[(name, create)], connection).await?,
                 Some(found)
                     if found.ignores_rollback || found.table.position("row_data").is_none() =>
                 {
@@ -219,22 +221,27 @@ impl Preflight {
 
     /// Returns the mappings whose tables it created.
     async fn create_tables(&self, connection: &mut dyn Connection) -> Result<BTreeSet<usize>> {
-        let mut created = BTreeSet::new();
+        let (mut created, mut waiting) = (BTreeSet::new(), Vec::new());
         let mappings = self.mappings.iter().enumerate();
         for (at, mapping) in mappings.filter(|_| self.sink.options.creates_tables()) {
-            let exists = self.found.contains_key(&mapping.name)
-                || mapping.is_shared && connection.describe_table(&mapping.name).await?.is_some();
-            if !exists {
-                let definition = &mapping.plan.definition;
-                self.create_table(
-                    connection,
-                    &mapping.name,
-                    &[&definition.create[..], &definition.partitions].concat(),
-                )
-                .await?;
-                created.insert(at);
+            if self.found.contains_key(&mapping.name) {
+                continue;
             }
+            if mapping.is_shared {
+                self.create(&std::mem::take(&mut waiting), connection)
+                    .await?;
+                if connection.describe_table(&mapping.name).await?.is_some() {
+                    continue;
+                }
+            }
+            let definition = &mapping.plan.definition;
+            waiting.push((
+                &mapping.name,
+                [&definition.create[..], &definition.partitions].concat(),
+            ));
+            created.insert(at);
         }
+        self.create(&waiting, connection).await?;
         Ok(created)
     }
 }

@@ -54,7 +54,7 @@ impl Preflight {
         for (mapping, is_empty) in self.mappings.iter().zip(&empty) {
             let is_fresh = *is_empty || routes.get(&mapping.route(&self.sink.id)) == Some(&true);
             if (*is_empty || self.is_pending(mapping)) && !(is_fresh && mapping.loads_plainly()) {
-                self.sink.add_keys(mapping, connection).await?;
+                self.sink.add_keys(&[mapping], connection).await?;
             }
             fresh.push(is_fresh);
         }
@@ -102,8 +102,11 @@ impl Preflight {
             && options.creates_tables()
             && connection.describe_table(&mapping.name).await?.is_none()
         {
-            self.create_table(connection, &mapping.name, &mapping.plan.definition.create)
-                .await?;
+            self.create(
+                &[(&mapping.name, mapping.plan.definition.create.clone())],
+                connection,
+            )
+            .await?;
             return Ok(true);
         }
         let is_discarded = is_joining

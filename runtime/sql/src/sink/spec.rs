@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use sinkc_connector::async_trait;
+use sinkc_connector::claim::Claim;
 use sinkc_connector::sink::Reload;
 use sinkc_connector::sink::{
     Batching, CommitMode, Partitioner, Sink, SinkSpec, SinkTableSpec, SinkWriter,
@@ -16,6 +17,7 @@ use sinkc_model::{Error, Result};
 
 use super::database::SinkDatabase;
 use super::table::SinkTable;
+use super::write_set::WriteSet;
 use super::writer::SqlWriter;
 use crate::mapping::Replacement;
 use crate::mapping::{DataMode, Method};
@@ -31,6 +33,8 @@ const BULK_BYTES: usize = 32 << 20;
 pub struct SqlSink {
     database: Arc<SinkDatabase>,
     spec: SinkSpec,
+    /// One for each target, or none.
+    write_sets: Vec<WriteSet>,
 }
 
 impl SqlSink {
@@ -62,6 +66,8 @@ impl SqlSink {
         let is_stored = database.fence.is_some();
         let is_cleared = !is_stored && options.discards_rows() && !may_linger;
         let is_refused = !is_stored && options.data_mode == DataMode::ErrorIfRows;
+        let is_scheduled = plan.captures() && database.commit_mode != CommitMode::Direct;
+        let write_sets = is_scheduled.then(|| WriteSet::of_all(&database)).flatten();
         let spec = SinkSpec {
             id: database.id.clone(),
             server: database.identity.clone(),
@@ -69,6 +75,7 @@ impl SqlSink {
             is_serial: !database.remote.connector.is_concurrent(),
             is_repeatable: is_cleared || !is_refused && database.can_replay(),
             commits_last: holds_back,
+            has_write_sets: write_sets.is_some(),
             batching: Batching {
                 rows: options.batch_size,
                 bytes: if is_bulk {
@@ -95,6 +102,7 @@ impl SqlSink {
         Self {
             database: Arc::new(database),
             spec,
+            write_sets: write_sets.unwrap_or_default(),
         }
     }
 }
@@ -191,12 +199,22 @@ impl Sink for SqlSink {
         self.database.targets[table].settle_updates(batch, rows)
     }
 
+    fn write_set(&self, table: usize, batch: &Batch, rows: Range<usize>, claims: &mut Vec<Claim>) {
+        self.write_sets[table].add_claims(batch, rows, claims);
+    }
+
     fn is_transient(&self, error: &Error) -> bool {
         self.database.jdbc.database.is_transient(error)
     }
 
     fn is_lock_wait(&self, error: &Error) -> bool {
         self.database.jdbc.database.is_lock_wait(error)
+    }
+
+    async fn finish_table(&self, table: usize) {
+        self.database
+            .finish_early(&self.database.targets[table])
+            .await
     }
 
     async fn finish(&self) -> Result<()> {

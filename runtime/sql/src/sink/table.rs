@@ -1,11 +1,10 @@
 //! A target table as its writers see it: its statements, and what they must check.
 
+use std::sync::atomic::AtomicUsize;
+
 use sinkc_model::plan::JdbcPlan;
-use sinkc_model::schema::ForeignKey;
-use sinkc_model::schema::TableName;
-use sinkc_model::schema::{Column, ColumnDefault, Type};
-use sinkc_model::sql::Template;
-use sinkc_model::sql::{Binding, Statement};
+use sinkc_model::schema::{Column, ColumnDefault, ForeignKey, TableName, Type};
+use sinkc_model::sql::{Binding, Statement, Template};
 use sinkc_model::{Error, Result};
 
 use crate::checks::keys::proof::Equality;
@@ -70,7 +69,11 @@ pub struct SinkTable {
     pub has_loose_key: bool,
     /// Rows with different keys can collide, so their order matters.
     pub has_other_unique_keys: bool,
+    /// The columns of each, the primary key's included. One that is no plain list of columns has none.
+    pub(super) unique_keys: Vec<Vec<String>>,
     pub foreign_keys: Vec<ForeignKey>,
+    /// None of those changes its rows when a parent goes.
+    pub(super) has_passive_keys: bool,
     /// As in its [`sinkc_connector::database::Description`].
     pub member_keys: Vec<(TableName, ForeignKey)>,
     pub partitioned_parents: Vec<TableName>,
@@ -78,6 +81,10 @@ pub struct SinkTable {
     pub is_referred_to: bool,
     pub ignores_rollback: bool,
     pub keys_are_pending: bool,
+    /// What came of adding them, once that has been tried.
+    pub(super) added_keys: tokio::sync::Mutex<Option<Result<()>>>,
+    /// Of the rows that this attempt has written.
+    pub(super) bytes: AtomicUsize,
     /// It started empty.
     pub is_fresh: bool,
     /// This run gives it all its rows, so its statistics are out of date.

@@ -159,6 +159,9 @@ impl SinkWriter for SqlWriter {
         set_aside: &mut SetAside,
     ) -> Result<()> {
         self.counters.note(&self.sink, table, rows);
+        self.sink.targets[table]
+            .bytes
+            .fetch_add(rows.bytes().len(), Relaxed);
         let (sink, connection) = self.open()?;
         let mut applier = Applier {
             sink,

@@ -36,6 +36,11 @@ fn soak(from: Server, to: Server) {
     let mut app = Application::new(from, seed << 16 | (from as u64) << 8 | to as u64);
     let mut target = Database::new(to);
     let job = Job::whole_database(&app.database, &target).env("job.retry.interval.seconds", 1);
+    // Batches this small make even a few changes worth a second writer.
+    let job = match from == to {
+        true => job.env("parallelism", 2).sink("batch_size", 3),
+        false => job,
+    };
     let binary = job.built().binary(&app.database, &target);
     let mut stream = binary.start(&[]).says("following the changes");
     let (mut done, mut comparisons, mut kills, mut crashes, mut memory) = (0, 0, 0, 0, Vec::new());

@@ -56,29 +56,27 @@ impl Wire {
         self.finish().await
     }
 
-    /// Runs a LOAD DATA LOCAL. Whatever file the server asks for, it gets what `more` adds to an
-    /// empty piece, until that is nothing. If `more` fails, the pieces before have been loaded.
-    pub async fn load(
-        &mut self,
-        sql: &str,
-        mut more: impl FnMut(&mut Vec<u8>) -> Result<()>,
-    ) -> Result<Outcome> {
+    /// Starts a LOAD DATA LOCAL. Whatever file the server asks for, it gets what is sent from here on.
+    pub async fn begin_load(&mut self, sql: &str) -> Result<()> {
         self.command(Command::COM_QUERY, sql.as_bytes()).await?;
-        if !self.packet().await?.starts_with(&[0xfb]) {
-            return Err(garbled(()));
+        match self.packet().await? {
+            [0xfb, ..] => Ok(()),
+            _ => Err(garbled(())),
         }
-        let mut piece = Vec::new();
-        let mut outcome = more(&mut piece);
-        while outcome.is_ok() && !piece.is_empty() {
-            for part in piece.chunks(LOAD_PACKET_BYTES) {
-                self.packets.send(&[], part).await?;
-            }
-            piece.clear();
-            outcome = more(&mut piece);
+    }
+
+    /// Sends the piece, and empties it.
+    pub async fn load(&mut self, piece: &mut Vec<u8>) -> Result<()> {
+        for part in piece.chunks(LOAD_PACKET_BYTES) {
+            self.packets.send(&[], part).await?;
         }
+        piece.clear();
+        Ok(())
+    }
+
+    pub async fn end_load(&mut self) -> Result<Outcome> {
         self.packets.send(&[], &[]).await?;
-        let loaded = self.finish().await?;
-        outcome.map(|()| loaded)
+        self.finish().await
     }
 
     /// The rows of all its statements.

@@ -49,6 +49,21 @@ impl Packets {
         }
     }
 
+    /// The size of the next packet's first frame, for whose head alone it waits.
+    pub async fn next_size(&mut self) -> Result<usize> {
+        while self.inbox.arrived().len() < 4 {
+            self.inbox.fill(4).await?;
+        }
+        Ok(self.size())
+    }
+
+    /// Frees the last packet, if it had several frames.
+    pub fn release(&mut self) {
+        if !std::mem::take(&mut self.joined).is_empty() {
+            self.inbox.shrink_to(0);
+        }
+    }
+
     /// The next packet, if it is all here in one frame and starts with this byte.
     #[inline]
     pub fn take_if(&mut self, first: u8) -> Option<&[u8]> {

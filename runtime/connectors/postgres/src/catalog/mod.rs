@@ -26,6 +26,7 @@ struct TableFacts {
     members: Vec<TableName>,
     member_keys: Vec<(TableName, ForeignKey)>,
     partitioned_parents: Vec<TableName>,
+    has_passive_keys: bool,
     has_deferrable_primary_key: bool,
     primary_key_name: Option<String>,
     loose_columns: Vec<String>,
@@ -225,6 +226,7 @@ fn description(table: Option<String>, columns: Option<String>) -> Result<Descrip
         member_keys: facts.member_keys,
         partitioned_parents: facts.partitioned_parents,
         primary_key_name: facts.primary_key_name,
+        has_passive_keys: facts.has_passive_keys,
         has_deferrable_primary_key: facts.has_deferrable_primary_key,
         loose_columns: facts
             .loose_columns

@@ -69,6 +69,8 @@ SELECT json_strip_nulls(json_build_object(
     SELECT json_build_object('database', current_database(), 'schema', pn.nspname, 'table', p.relname)
     FROM ancestors JOIN pg_class p ON p.oid = ancestor JOIN pg_namespace pn ON pn.oid = p.relnamespace),
   'primary_key_name', (SELECT conname FROM constraints WHERE contype = 'p'),
+    'has_passive_keys', NOT EXISTS (
+        SELECT 1 FROM constraints WHERE contype = 'f' AND (confdeltype NOT IN ('a', 'r') OR confupdtype NOT IN ('a', 'r'))),
     'has_deferrable_primary_key', EXISTS (SELECT 1 FROM constraints WHERE contype = 'p' AND condeferrable),
     'loose_columns', ARRAY(
         SELECT attname FROM pg_attribute JOIN pg_collation k ON k.oid = attcollation

@@ -7,8 +7,8 @@ mod refusal;
 use std::future::pending;
 
 use bytes::{Buf, BufMut, BytesMut};
+use postgres_protocol::Oid;
 use postgres_protocol::message::frontend;
-use postgres_protocol::{IsNull, Oid};
 use sinkc_model::rows::{Op, Row};
 use sinkc_model::{Error, Result};
 use sinkc_socket::{Outbox, Socket, unusable};
@@ -76,7 +76,10 @@ impl Wire {
     pub fn defer(&mut self, sql: &str) -> Result<()> {
         self.turn.check()?;
         self.turn.deferred += 1;
-        statement(sql, &[], &mut self.writer.queue)
+        let queue = &mut self.writer.queue;
+        begin_statement(sql, &[], queue)?;
+        end_statement(queue);
+        Ok(())
     }
 
     /// Runs one statement, with binary parameters or the parts of a COPY stream. Returns how many
@@ -88,7 +91,7 @@ impl Wire {
         stream: &[&[u8]],
     ) -> Result<u64> {
         self.turn.open()?;
-        statement(sql, parameters, &mut self.writer.queue)?;
+        begin_statement(sql, parameters, &mut self.writer.queue)?;
         let Self {
             reader,
             writer,
@@ -96,6 +99,14 @@ impl Wire {
             ..
         } = self;
         let sending = async {
+            for (_, value) in parameters {
+                writer.queue.put_u32(value.len() as u32);
+                match value.len() < PIECE_BYTES {
+                    true => writer.queue.put_slice(value),
+                    false => writer.flush(value).await?,
+                }
+            }
+            end_statement(&mut writer.queue);
             for piece in stream.iter().flat_map(|part| part.chunks(PIECE_BYTES)) {
                 writer.queue.put_u8(b'd');
                 writer.queue.put_u32(4 + piece.len() as u32);
@@ -286,17 +297,29 @@ fn matched(tag: &[u8]) -> Option<u64> {
     tag.rsplit(' ').next()?.parse().ok()
 }
 
-fn statement(sql: &str, parameters: &[(Oid, Vec<u8>)], out: &mut BytesMut) -> Result<()> {
-    const BINARY: Option<i16> = Some(1);
-    let copy = |(_, value): &(Oid, Vec<u8>), out: &mut BytesMut| {
-        out.put_slice(value);
-        Ok(IsNull::No)
+/// All that comes before the parameters' values, which are sent from where they lie.
+fn begin_statement(sql: &str, parameters: &[(Oid, Vec<u8>)], out: &mut BytesMut) -> Result<()> {
+    /// No names for the portal and the statement, and one format for all, which is binary.
+    const HEAD: &[u8] = &[0, 0, 0, 1, 0, 1];
+    let values: usize = parameters.iter().map(|own| 4 + own.1.len()).sum();
+    let (Ok(size), Ok(count)) = (
+        i32::try_from(4 + HEAD.len() + 2 + values + 2),
+        u16::try_from(parameters.len()),
+    ) else {
+        return Err(Error::failed("a statement has too many parameters"));
     };
-    out.reserve(sql.len() + parameters.iter().map(|own| own.1.len() + 8).sum::<usize>() + 64);
     frontend::parse("", sql, parameters.iter().map(|own| own.0), out).map_err(unsendable)?;
-    frontend::bind("", "", BINARY, parameters, copy, None, out)
-        .map_err(|_| Error::failed("a statement has too many parameters"))?;
-    frontend::execute("", 0, out).map_err(unsendable)
+    out.put_u8(b'B');
+    out.put_i32(size);
+    out.put_slice(HEAD);
+    out.put_u16(count);
+    Ok(())
+}
+
+fn end_statement(out: &mut BytesMut) {
+    /// No formats for the results, and the message that runs the portal to its end.
+    const TAIL: &[u8] = b"\0\0E\0\0\0\x09\0\0\0\0\0";
+    out.put_slice(TAIL);
 }
 
 fn unsendable(error: std::io::Error) -> Error {

@@ -3,6 +3,8 @@
 use sinkc_model::Result;
 use sinkc_socket::Inbox;
 
+const HEAD_BYTES: usize = 5;
+
 /// Its tag and its body.
 pub type Message<'a> = (u8, &'a [u8]);
 
@@ -28,6 +30,14 @@ impl Reader {
         }
     }
 
+    /// Waits only for the next message's head.
+    pub async fn next_size(&mut self) -> Result<usize> {
+        while self.0.arrived().len() < HEAD_BYTES {
+            self.0.fill(HEAD_BYTES).await?;
+        }
+        Ok(self.size())
+    }
+
     /// The next message's tag, if all of it is here.
     #[inline]
     pub fn arrived(&self) -> Option<u8> {
@@ -39,15 +49,15 @@ impl Reader {
     #[inline]
     pub fn take(&mut self) -> Message<'_> {
         let message = self.0.take(self.size());
-        (message[0], &message[5..])
+        (message[0], &message[HEAD_BYTES..])
     }
 
     /// Of the next message, or of its head while that is missing.
     #[inline]
     fn size(&self) -> usize {
-        match self.0.arrived().first_chunk::<5>() {
+        match self.0.arrived().first_chunk::<HEAD_BYTES>() {
             Some([_, length @ ..]) => 1 + (u32::from_be_bytes(*length) as usize).max(4),
-            None => 5,
+            None => HEAD_BYTES,
         }
     }
 }
