@@ -1,16 +1,19 @@
 //! Sends rows as a LOAD DATA stream or as literals. MySQL only warns of many values that it alters,
 //! so a warning is an error, unless the statement says IGNORE.
 
+use std::cell::RefCell;
+use std::iter;
+
 use sinkc_connector::database::SqlSession;
 use sinkc_connector::retry::back_off;
 use sinkc_model::error::{ErrorKind, UNFIT};
-use sinkc_model::rows::Batch;
+use sinkc_model::rows::{Batch, Row};
 use sinkc_model::sql::{Binding, Family, Statement, has_word};
 use sinkc_model::{Error, Result};
 
 use crate::connection::Session;
 use crate::rendering;
-use crate::wire::Outcome;
+use crate::wire::{Outcome, Script};
 
 const PIECE_BYTES: usize = 128 << 10;
 pub const SCRIPT_BYTES: usize = 1 << 20;
@@ -72,12 +75,9 @@ impl Session {
         let ignores = has_word(&sql.text(), Family::Mysql, &["ignore"]);
         let (mut rows, mut count) = (rows.rows(), 0);
         while rows.len() > 0 {
-            let literal = |at: usize, cell: Option<&[u8]>, out: &mut Vec<u8>| {
-                literal(&columns[at], cell, out)
-            };
             let size = SCRIPT_BYTES.min(self.most_packet_bytes / 2);
-            let script = sql.next_script(&mut rows.by_ref().take(most_rows), size, literal)?;
-            if script.len() + 2 > self.most_packet_bytes {
+            let script = next_script(sql, columns, rows.by_ref().take(most_rows), size, &literal)?;
+            if script.size() + 2 > self.most_packet_bytes {
                 let most = self.most_packet_bytes;
                 return Err(Error::rejected(
                     1153,
@@ -94,14 +94,14 @@ impl Session {
         Ok(count)
     }
 
-    async fn run_patiently(&mut self, script: &[u8]) -> Result<Outcome> {
+    async fn run_patiently(&mut self, script: &Script<'_>) -> Result<Outcome> {
         for failures in 1..BUSY_TRIES {
-            match self.wire.run(script).await {
+            match self.wire.run_script(script).await {
                 Err(error) if self.may_be_busy && is_busy(&error) => back_off(failures).await,
                 outcome => return outcome,
             }
         }
-        self.wire.run(script).await
+        self.wire.run_script(script).await
     }
 
     /// Returns how many rows were matched.
@@ -111,6 +111,34 @@ impl Session {
         }
         check_warnings(self, warnings).await.map(|()| matched)
     }
+}
+
+/// It takes rows until it is `size` bytes long, or has a long string of bytes.
+fn next_script<'a>(
+    sql: &Statement,
+    columns: &[Binding],
+    mut rows: impl Iterator<Item = Row<'a>>,
+    size: usize,
+    literal: impl Fn(&Binding, Option<&[u8]>, &mut Vec<u8>) -> Result<()>,
+) -> Result<Script<'a>> {
+    let long_values = RefCell::new(Vec::new());
+    let mut rows = iter::from_fn(|| long_values.borrow().is_empty().then(|| rows.next())?);
+    let text = sql.next_script(&mut rows, size, |at, cell, out| {
+        match cell
+            .filter(|own| own.len() >= SCRIPT_BYTES && rendering::is_plain_bytes(&columns[at]))
+        {
+            Some(value) => {
+                out.extend_from_slice(b" X''");
+                long_values.borrow_mut().push((out.len() - 1, value));
+                Ok(())
+            }
+            None => literal(&columns[at], cell, out),
+        }
+    })?;
+    Ok(Script {
+        text,
+        long_values: long_values.into_inner(),
+    })
 }
 
 /// Fails if the last statement has warned of a value. `count` is that of its whole script's warnings.

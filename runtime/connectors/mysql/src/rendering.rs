@@ -30,6 +30,14 @@ pub fn for_target<'a>(column: &Binding, cell: &'a [u8]) -> Result<Cow<'a, [u8]>,
     }
 }
 
+/// Its cells go unchanged from bytes to bytes.
+pub fn is_plain_bytes(column: &Binding) -> bool {
+    matches!(
+        (&column.ty, column.target_type()),
+        (Type::Bytes(_), None | Some(Type::Bytes(_)))
+    )
+}
+
 fn pack_bits(digits: &[u8]) -> Result<Vec<u8>, Unfit> {
     if !digits.iter().all(|digit| matches!(digit, b'0' | b'1')) {
         return Err(Unfit::not_a("a string of bits", digits));

@@ -131,12 +131,12 @@ impl Statement {
         &self,
         rows: &mut impl Iterator<Item = Row<'a>>,
         size: usize,
-        mut literal: impl FnMut(usize, Option<&[u8]>, &mut Vec<u8>) -> Result<()>,
+        mut literal: impl FnMut(usize, Option<&'a [u8]>, &mut Vec<u8>) -> Result<()>,
     ) -> Result<Vec<u8>> {
         let (head, body, tail, separator) =
             self.around_rows()
                 .unwrap_or((&[], &self.pieces, &[], ";\n"));
-        let mut write = |pieces: &[Piece], cells: &[Option<&[u8]>], script: &mut Vec<u8>| {
+        let mut write = |pieces: &[Piece], cells: &[Option<&'a [u8]>], script: &mut Vec<u8>| {
             pieces.iter().try_for_each(|piece| match piece {
                 Piece::Value(column) => literal(*column, cells[*column], script),
                 Piece::Sql(text) => {

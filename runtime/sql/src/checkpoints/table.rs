@@ -221,7 +221,7 @@ impl CheckpointTable {
         if !self.has_table
             && let Some(mut connection) = self.connection().await?
         {
-            self.has_table = connection.describe_table(&self.sql.name).await?.is_some();
+            self.has_table = connection.comment_on(&self.sql.name).await?.is_some();
             self.link.put(connection);
         }
         Ok(self.has_table)

@@ -15,7 +15,7 @@ use super::table::SinkTable;
 use crate::mapping::Method;
 
 /// A statement's rows are copied several times on their way, so a large batch goes in pieces.
-/// Changes have a single writer, which can afford larger ones.
+/// Changes gain more from larger ones, since each statement visits its pages in order.
 const RUN_BYTES: usize = 1 << 20;
 const CHANGES_RUN_BYTES: usize = 4 << 20;
 

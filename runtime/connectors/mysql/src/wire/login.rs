@@ -76,7 +76,7 @@ impl Login<'_> {
             None,
             MOST_PACKET_BYTES,
         );
-        packets.send(&[], &bytes_of(&response)).await?;
+        packets.send(&bytes_of(&response)).await?;
         self.prove(&mut packets, nonce, is_secure).await?;
         Ok(Wire::new(packets, version))
     }
@@ -119,7 +119,7 @@ impl Login<'_> {
                 }
                 other => return Err(garbled(other)),
             };
-            packets.send(&[], &reply).await?;
+            packets.send(&reply).await?;
         }
     }
 

@@ -2,6 +2,7 @@
 
 mod login;
 mod packets;
+mod script;
 mod values;
 
 use mysql_common::constants::{Command, StatusFlags};
@@ -16,6 +17,7 @@ pub use mysql_common::packets::Column;
 
 pub use login::Login;
 pub use packets::garbled;
+pub use script::Script;
 pub use values::{BinaryRow, Value, text_cells};
 
 /// A row may be larger than the server lets a packet be.
@@ -56,6 +58,16 @@ impl Wire {
         self.finish().await
     }
 
+    /// The same, without holding all of it.
+    pub async fn run_script(&mut self, script: &Script<'_>) -> Result<Outcome> {
+        self.begin_turn()?;
+
+        self.packets
+            .send_pieces(1 + script.size(), &mut script.packet())
+            .await?;
+        self.finish().await
+    }
+
     /// Starts a LOAD DATA LOCAL. Whatever file the server asks for, it gets what is sent from here on.
     pub async fn begin_load(&mut self, sql: &str) -> Result<()> {
         self.command(Command::COM_QUERY, sql.as_bytes()).await?;
@@ -68,14 +80,14 @@ impl Wire {
     /// Sends the piece, and empties it.
     pub async fn load(&mut self, piece: &mut Vec<u8>) -> Result<()> {
         for part in piece.chunks(LOAD_PACKET_BYTES) {
-            self.packets.send(&[], part).await?;
+            self.packets.send(part).await?;
         }
         piece.clear();
         Ok(())
     }
 
     pub async fn end_load(&mut self) -> Result<Outcome> {
-        self.packets.send(&[], &[]).await?;
+        self.packets.send(&[]).await?;
         self.finish().await
     }
 
@@ -151,7 +163,7 @@ impl Wire {
     /// Sends a command whose answers the caller takes by [`Self::packet`].
     pub async fn send(&mut self, command: &(impl MySerialize + Sync)) -> Result<()> {
         self.packets.number = 0;
-        self.packets.send(&[], &bytes_of(command)).await
+        self.packets.send(&bytes_of(command)).await
     }
 
     pub async fn packet(&mut self) -> Result<&[u8]> {
@@ -159,6 +171,16 @@ impl Wire {
     }
 
     async fn command(&mut self, command: Command, body: &[u8]) -> Result<()> {
+        self.begin_turn()?;
+        self.packets
+            .send_pieces(
+                1 + body.len(),
+                &mut [vec![command as u8].into(), body.into()].into_iter(),
+            )
+            .await
+    }
+
+    fn begin_turn(&mut self) -> Result<()> {
         if self.turn.is_open {
             return Err(unusable("an earlier request was cut short"));
         }
@@ -167,7 +189,7 @@ impl Wire {
             outcome: Outcome::default(),
         };
         self.packets.number = 0;
-        self.packets.send(&[command as u8], body).await
+        Ok(())
     }
 
     async fn first_result(&mut self) -> Result<Vec<Column>> {

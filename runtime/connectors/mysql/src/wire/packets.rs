@@ -1,5 +1,8 @@
 //! Packets, and the frames of at most 16 MiB that they travel in.
 
+use std::borrow::Cow;
+use std::iter;
+
 use bytes::BufMut;
 use mysql_common::proto::MySerialize;
 use sinkc_model::error::ErrorKind;
@@ -79,20 +82,42 @@ impl Packets {
         4 + head.map_or(0, |head| u32::from_le_bytes(*head) as usize & FULL_FRAME)
     }
 
-    /// A packet of `start` and `rest` together.
-    pub async fn send(&mut self, mut start: &[u8], mut rest: &[u8]) -> Result<()> {
-        loop {
-            let length = FULL_FRAME.min(start.len() + rest.len());
-            let (own, later) = rest.split_at(length - start.len());
-            self.outbox.queue.put_slice(&head(length, self.number));
-            self.outbox.queue.put_slice(start);
-            self.number = self.number.wrapping_add(1);
-            self.outbox.flush(own).await?;
-            if length < FULL_FRAME {
-                return Ok(());
+    pub async fn send(&mut self, packet: &[u8]) -> Result<()> {
+        self.send_pieces(packet.len(), &mut iter::once(packet.into()))
+            .await
+    }
+
+    /// One packet of so many bytes, which need not be in memory all at once.
+    pub async fn send_pieces<'a>(
+        &mut self,
+        mut left: usize,
+        pieces: &mut (dyn Iterator<Item = Cow<'a, [u8]>> + Send),
+    ) -> Result<()> {
+        let (mut in_frame, ends_with_full_frame) = (0, left.is_multiple_of(FULL_FRAME));
+        for piece in pieces {
+            let mut piece = piece.as_ref();
+            while !piece.is_empty() {
+                if in_frame == 0 {
+                    in_frame = FULL_FRAME.min(left);
+                    self.begin_frame(in_frame);
+                }
+                let (own, later) = piece.split_at(in_frame.min(piece.len()));
+                match own {
+                    [command] => self.outbox.queue.put_u8(*command),
+                    _ => self.outbox.flush(own).await?,
+                }
+                (piece, in_frame, left) = (later, in_frame - own.len(), left - own.len());
             }
-            (start, rest) = (&[], later);
         }
+        if ends_with_full_frame {
+            self.begin_frame(0);
+        }
+        self.outbox.flush(&[]).await
+    }
+
+    fn begin_frame(&mut self, length: usize) {
+        self.outbox.queue.put_slice(&head(length, self.number));
+        self.number = self.number.wrapping_add(1);
     }
 }
 

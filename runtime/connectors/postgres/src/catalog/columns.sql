@@ -8,7 +8,8 @@
     FROM walk JOIN pg_type t ON t.oid = type
     WHERE typtype = 'd' OR typelem <> 0 AND typarray = 0
 ), needed (type, depth) AS (
-    SELECT type, 0 FROM wanted
+    -- Lower ids are built in.
+    SELECT type, 0 FROM wanted WHERE type >= 16384
   UNION
     SELECT part, depth + 1
     FROM needed JOIN pg_type t ON t.oid = type, LATERAL (
@@ -17,7 +18,7 @@
         UNION SELECT rngsubtype FROM pg_range WHERE rngtypid = t.oid
         UNION SELECT rngtypid FROM pg_range r WHERE to_jsonb(r) ->> 'rngmultitypid' = t.oid::text
     ) parts (part)
-    WHERE part <> 0
+    WHERE part >= 16384
 ), described AS (
     SELECT place, name, format_type(type, modifier) AS native, attnotnull,
            coalesce(to_jsonb(a) ->> 'attidentity', '') AS identity,

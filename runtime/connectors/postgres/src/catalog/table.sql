@@ -1,4 +1,5 @@
 -- Describes all but the columns of the table in `wanted`.
+-- It runs for each of a job's tables. `= ANY` has it use a catalog's index, where a join would scan.
 , all_constraints AS (
     SELECT k.*, ARRAY(
                SELECT attname FROM unnest(conkey) WITH ORDINALITY u (number, place)
@@ -6,22 +7,22 @@
            ARRAY(
                SELECT attname FROM unnest(confkey) WITH ORDINALITY u (number, place)
                JOIN pg_attribute ON attrelid = confrelid AND attnum = number ORDER BY place) AS parent_names
-    FROM pg_constraint k JOIN family ON conrelid = member
-    WHERE coalesce(to_jsonb(k) ->> 'conparentid', '0') = '0' OR contype <> 'f'
+    FROM pg_constraint k WHERE conrelid = ANY (ARRAY(SELECT member FROM family))
+    AND CASE contype WHEN 'f' THEN coalesce(to_jsonb(k) ->> 'conparentid', '0') = '0' ELSE contype <> 'n' END
 ), constraints AS (
-  SELECT k.* FROM all_constraints k JOIN wanted ON conrelid = relation
+    SELECT k.* FROM all_constraints k JOIN wanted ON conrelid = relation
 ), family (member) AS (
     SELECT relation FROM wanted
   UNION
     SELECT inhrelid FROM family JOIN pg_inherits ON inhparent = member
 ), ancestors (ancestor) AS (
-  SELECT inhparent FROM all_constraints JOIN pg_inherits ON inhrelid = confrelid
+    SELECT inhparent FROM all_constraints JOIN pg_inherits ON inhrelid = confrelid
   UNION
-  SELECT inhparent FROM ancestors JOIN pg_inherits ON inhrelid = ancestor
+    SELECT inhparent FROM ancestors JOIN pg_inherits ON inhrelid = ancestor
 ), interceptors (name, events, enabled) AS (
     -- The bits of a trigger's type are 4 for an insert, 8 for a delete and 16 for an update.
-    SELECT 'the trigger ' || tgname, tgtype::int, tgenabled::text FROM pg_trigger JOIN family ON tgrelid = member
-    WHERE NOT tgisinternal
+    SELECT 'the trigger ' || tgname, tgtype::int, tgenabled::text FROM pg_trigger
+    WHERE tgrelid = ANY (ARRAY(SELECT member FROM family)) AND NOT tgisinternal
   UNION
     SELECT 'the rule ' || rulename, CASE ev_type WHEN '2' THEN 16 WHEN '3' THEN 4 ELSE 8 END, ev_enabled::text
     FROM pg_rewrite JOIN wanted ON ev_class = relation WHERE ev_type <> '1'
@@ -30,7 +31,7 @@
     SELECT 'its row security', 8, 'A' FROM wanted WHERE row_security_active(relation)
   UNION
     SELECT CASE relkind WHEN 'v' THEN 'the view ' ELSE 'the foreign table ' END || relname, 28, 'A'
-    FROM pg_class c JOIN family ON c.oid = member WHERE relkind IN ('v', 'f')
+    FROM pg_class c WHERE c.oid = ANY (ARRAY(SELECT member FROM family)) AND relkind IN ('v', 'f')
 ), indexes AS (
     SELECT relname, indisunique, indimmediate, keys.*, substr(text, position(prefix IN text) + length(prefix)) AS method_on,
            NOT EXISTS (SELECT 1 FROM pg_depend
@@ -65,16 +66,16 @@ SELECT json_strip_nulls(json_build_object(
     FROM all_constraints JOIN pg_class m ON m.oid = conrelid JOIN pg_namespace mn ON mn.oid = m.relnamespace
     JOIN pg_class p ON p.oid = confrelid JOIN pg_namespace pn ON pn.oid = p.relnamespace
     WHERE conrelid <> relation),
-  'partitioned_parents', ARRAY(
+    'partitioned_parents', ARRAY(
     SELECT json_build_object('database', current_database(), 'schema', pn.nspname, 'table', p.relname)
     FROM ancestors JOIN pg_class p ON p.oid = ancestor JOIN pg_namespace pn ON pn.oid = p.relnamespace),
-  'primary_key_name', (SELECT conname FROM constraints WHERE contype = 'p'),
+    'primary_key_name', (SELECT conname FROM constraints WHERE contype = 'p'),
     'has_passive_keys', NOT EXISTS (
         SELECT 1 FROM constraints WHERE contype = 'f' AND (confdeltype NOT IN ('a', 'r') OR confupdtype NOT IN ('a', 'r'))),
     'has_deferrable_primary_key', EXISTS (SELECT 1 FROM constraints WHERE contype = 'p' AND condeferrable),
     'loose_columns', ARRAY(
-        SELECT attname FROM pg_attribute JOIN pg_collation k ON k.oid = attcollation
-        WHERE attrelid = relation AND k.oid > 100 AND to_jsonb(k) ->> 'collisdeterministic' = 'false'),
+        SELECT attname FROM pg_attribute WHERE attrelid = relation AND attcollation > 100
+        AND (SELECT to_jsonb(k) ->> 'collisdeterministic' FROM pg_collation k WHERE k.oid = attcollation) = 'false'),
     'interceptors', ARRAY(
         SELECT json_build_object(
             'name', name, 'on_insert', events & 4 > 0, 'on_delete', events & 8 > 0, 'on_update', events & 16 > 0,
