@@ -9,13 +9,15 @@ from pathlib import Path
 from testbed import fleet
 from testbed.processes import exit_on_signals
 
-from . import builds, chart, generation, growth, report, rounds, sinkc
+from . import builds, chart, generation, growth, report, rounds, seatunnel, sinkc
 from .databases import Mysql, Postgres
+from .followers import Streams
+from .harness import Bench
 from .rounds import Race
-from .streams import STREAMS, Streams
-from .workloads import WORKLOADS, Bench
+from .streams import STREAMS
+from .workloads import WORKLOADS
 
-WITHOUT_PEERS = CODECS, GROWTH, BUILDS = "codecs", "growth", "builds"
+WITHOUT_PEERS = FIRST_RUN, CODECS, GROWTH, BUILDS = "N1", "codecs", "growth", "builds"
 
 
 def positive(text: str) -> int:
@@ -28,7 +30,8 @@ def parse_arguments() -> argparse.Namespace:
     names = [*WORKLOADS, *STREAMS, *WITHOUT_PEERS]
     parser = argparse.ArgumentParser(prog="tests/bench/run", description=__doc__)
     add = parser.add_argument
-    add("--workloads", nargs="+", choices=names, default=names, help="default: all")
+    usual = [name for name in names if name != "S1" or seatunnel.HOME]
+    add("--workloads", nargs="+", choices=names, default=usual, help="default: all that can run")
     add("--rows", type=positive, default=1_000_000, help="default: %(default)s")
     add("--repeats", type=positive, default=5, help="default: %(default)s")
     add("--chart", type=Path, help="also draw the times into this SVG file")
@@ -38,8 +41,10 @@ def parse_arguments() -> argparse.Namespace:
     arguments = parser.parse_args()
     if arguments.sinkc and not arguments.sinkc.is_file():
         parser.error(f"{arguments.sinkc} is not a file")
+    if "S1" in arguments.workloads and not seatunnel.HOME:
+        parser.error("S1 needs a SeaTunnel with its Jdbc connector and drivers in SEATUNNEL_HOME")
     if arguments.peers_only and set(arguments.workloads) <= set(WITHOUT_PEERS):
-        parser.error("codecs, growth and builds are measured for sinkc alone")
+        parser.error("N1, codecs, growth and builds are measured for sinkc alone")
     return arguments
 
 
@@ -71,10 +76,12 @@ def main() -> None:
         for workload in workloads:
             show(rounds.run(workload, arguments.repeats))
         sources = Postgres.of(servers["postgres_awkward"]).sibling("live"), mysql.sibling("live")
-        streams = Streams(*sources, postgres, arguments.rows, arguments.repeats, compiler)
+        streams = Streams(*sources, bench, arguments.repeats)
         for name in (name for name in STREAMS if name in arguments.workloads):
             for result in STREAMS[name](streams):
                 show(result)
+        if compiler and FIRST_RUN in arguments.workloads:
+            show(report.builds([builds.first_run()]))
         if compiler and CODECS in arguments.workloads:
             show(report.codecs(generation.measure(arguments.rows, arguments.repeats)))
         if compiler and GROWTH in arguments.workloads:

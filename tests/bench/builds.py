@@ -1,8 +1,14 @@
 """How long a user waits for the compiler."""
 
 import sys
+import tempfile
 from dataclasses import dataclass, replace
+from pathlib import Path
 
+from testbed.folders import CHECKOUT
+from testbed.processes import run
+
+from . import usage
 from .databases import Postgres
 from .sinkc import Compiler, Job, every_table
 
@@ -46,3 +52,16 @@ def measure(compiler: Compiler, postgres: Postgres, repeats: int) -> list[Wait]:
         Wait("A new job of 200 different tables, on a warm cache", 45, large),
         Wait("`sinkc run` of an unchanged job, one row", 0.3, unchanged),
     ]
+
+
+def first_run() -> Wait:
+    """The README's first command, in a clone of the last commit."""
+    print("Timing the first run", file=sys.stderr)
+    with tempfile.TemporaryDirectory() as folder:
+        clone, cache = Path(folder) / "sinkc", {"SINKC_CACHE": f"{folder}/cache"}
+        run(["git", "clone", CHECKOUT, clone])
+        run(["cargo", "fetch", "--locked"], cwd=clone)
+        command = (clone / "README.md").read_text().split("```sh\n")[1].splitlines()[0]
+        environment = {**cache, "CARGO_TARGET_DIR": str(clone / "target")}
+        seconds = usage.timed(lambda: run(["sh", "-c", command], environment, cwd=clone))
+    return Wait("N1: the README's first command, from a fresh clone", 180, [seconds])

@@ -2,6 +2,7 @@
 
 import sqlite3
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -30,6 +31,7 @@ class Database(ABC):
     own_database: ClassVar[str]
     url_options: ClassVar[str]
     jdbc_options: ClassVar[str]
+    batch_rewriting: ClassVar[str]
 
     @classmethod
     def of(cls, server: dict[str, Any]) -> Self:
@@ -54,6 +56,11 @@ class Database(ABC):
     @property
     def url(self) -> str:
         return f"{self.scheme}://{self.user}:{self.password}@{self.location}?{self.url_options}"
+
+    @property
+    def plain_url(self) -> str:
+        """Without the password."""
+        return f"{self.scheme}://{self.user}@{self.location}?{self.url_options}"
 
     @property
     def jdbc_url(self) -> str:
@@ -85,12 +92,12 @@ class Postgres(Database):
     scheme = "postgresql"
     own_database = "postgres"
     url_options = jdbc_options = "sslmode=disable"
+    batch_rewriting = "reWriteBatchedInserts=true"
 
     @property
     def psql(self) -> list[str | Path]:
         flags = ["--no-psqlrc", "--quiet", "--tuples-only", "--no-align", "--set=ON_ERROR_STOP=1"]
-        url = f"{self.scheme}://{self.user}@{self.location}?{self.url_options}"
-        return [self.prefix / "bin/psql", *flags, url]
+        return [self.prefix / "bin/psql", *flags, self.plain_url]
 
     @property
     def environment(self) -> dict[str, str]:
@@ -126,14 +133,17 @@ class Mysql(Database):
     cdc_plugin = "MySQL-CDC"
     scheme = "mysql"
     own_database = "mysql"
+    client = "bin/mysql"
     url_options = "ssl-mode=DISABLED"
     jdbc_options = "sslMode=DISABLED&allowPublicKeyRetrieval=true"
+    batch_rewriting = "rewriteBatchedStatements=true"
 
     def query(self, sql: str) -> str:
         flags = ["--no-defaults", "--skip-column-names", "--default-character-set=utf8mb4"]
         login = ["--host=127.0.0.1", f"--port={self.port}", f"--user={self.user}", self.name]
-        environment = {"MYSQL_PWD": self.password}
-        return run([self.prefix / "bin/mysql", *flags, *login], environment, input=sql).strip()
+        libraries = ":".join(map(str, self.prefix.glob("usr/lib/*-linux-gnu")))
+        environment = {"MYSQL_PWD": self.password, "LD_LIBRARY_PATH": libraries}
+        return run([self.prefix / self.client, *flags, *login], environment, input=sql).strip()
 
     def path(self, table: str) -> str:
         return f"{self.name}.{table}"
@@ -143,12 +153,32 @@ class Mysql(Database):
         # MySQL has no CHECKPOINT, but this writes out the table's pages.
         self.query("FLUSH TABLES orders FOR EXPORT; UNLOCK TABLES")
 
-    def change_orders(self, rows: int, changes: int) -> None:
-        self.query(f"SET @rows = {rows}, @changes = {changes};\n{script('changes.mysql.sql')}")
+    def change_orders(self, rows: int, changes: int, tables: Sequence[str] = ("orders",)) -> None:
+        """Each row is in the table whose place is the remainder of its id."""
+        head, branch, tail = script("changes.mysql.sql").split("-- For each table\n")
+        branches = (branch.format(place=at, table=table) for at, table in enumerate(tables))
+        sizes = f"SET @rows = {rows}, @changes = {changes}, @tables = {len(tables)};\n"
+        self.query("".join([sizes, head, *branches, tail]))
 
     def settle(self) -> None:
         # Dropping a table has already discarded its pages; only its binlog is left.
         self.query("RESET BINARY LOGS AND GTIDS")
+
+
+class Mariadb(Mysql):
+    """Only ever a source."""
+
+    product = "MariaDB"
+    client = "usr/bin/mariadb"
+
+    def generate_orders(self, rows: int) -> None:
+        sql = script("orders.mysql.sql").replace(
+            "cte_max_recursion_depth", "max_recursive_iterations"
+        )
+        self.query(f"SET @rows = {rows};\n{sql}")
+
+    def settle(self) -> None:
+        self.query("RESET MASTER")
 
 
 class Sqlite(Database):

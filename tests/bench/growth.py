@@ -98,7 +98,7 @@ def measure(compiler: Compiler, postgres: Postgres, rows: int, repeats: int) -> 
         dimension.fill(source, size)
         expected = contents(source)
         target.recreate()
-        reader = every_table(source, "public")
+        reader = every_table(source)
         job = compiler.locked_job(source, target, "${table_name}", extras=reader)
         compiler.build(job)
 

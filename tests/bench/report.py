@@ -8,9 +8,9 @@ from . import peers
 from .builds import Wait
 from .generation import Rates
 from .growth import Growth
+from .harness import Bench
 from .rounds import SINKC, Race
 from .usage import Usage
-from .workloads import Bench
 
 COSTS = ["Time (s)", "Client CPU (s)", "Peak memory (MB)"]
 RATIOS = ["sinkc's time ÷ this", "CPU ÷ this", "Memory ÷ this"]
@@ -42,7 +42,7 @@ def race(run: Race) -> str:
         )
     for peer, limit in run.limits.items():
         time, *others = ratios(results.get(SINKC, []), results[peer])
-        goal = f"≤ {limit}×, {verdict(time <= limit)}" if time else f"≤ {limit}×"
+        goal = f"≤ {limit:.3g}×" + (f", {verdict(time <= limit)}" if time else "")
         rows.append([peer, *costs(results[peer]), *map(times, [time, *others]), goal])
     return table(run.title, ["", *COSTS, *RATIOS, "Goal"], rows)
 
@@ -114,7 +114,7 @@ def ratios(runs: list[Usage], others: list[Usage]) -> list[float | None]:
 
 
 def times(ratio: float | None) -> str:
-    return "" if ratio is None else f"{ratio:.2f}×"
+    return "" if ratio is None else f"{ratio:.{3 if ratio < 0.15 else 2}f}×"
 
 
 def spread(values: list[float], digits: int = 2) -> str:

@@ -4,9 +4,8 @@ import sys
 from collections import deque
 from dataclasses import dataclass
 
-from . import checks
+from .harness import Workload
 from .usage import Usage
-from .workloads import Workload
 
 SINKC = "sinkc"
 
@@ -33,7 +32,7 @@ def run(workload: Workload, repeats: int) -> Race:
             workload.target.settle()
             used = contender()
             label = f"{workload.title}, {name}"
-            if (found := checks.summarize(workload.target)) != workload.expected:
+            if (found := workload.summarize(workload.target)) != workload.expected:
                 raise SystemExit(f"{label}: wrote {found}, but the source is {workload.expected}")
             print(f"{label}: {used.seconds:.2f} s", file=sys.stderr)
             results[name].append(used)

@@ -48,7 +48,9 @@ class Extras:
 PLAIN = Extras()
 
 
-def every_table(source: Database, schema: str) -> Extras:
+def every_table(source: Database, schema: str = "") -> Extras:
+    """Without a schema, those of the usual one."""
+    schema = schema or source.path("").removesuffix(".")
     tables = f'table_path = "{schema}[.].*", use_regex = true'
     return Extras(source=f"Jdbc {{ {connection(source, 'source')}\n{tables} }}")
 
@@ -125,16 +127,21 @@ class Compiler:
     def build(self, job: Job) -> Usage:
         return self.call("build", job, "--locked", "-o", job.binary)
 
-    def stream(self, source: Database, target: Database, table: str) -> Job:
-        job = self.locked_job(source, target, table, streams=True)
+    def stream(self, source: Database, target: Database, table: str, extras: Extras = PLAIN) -> Job:
+        job = self.locked_job(source, target, table, streams=True, extras=extras)
         self.build(job)
         return job
 
     def contender(
-        self, source: Database, target: Database, *settings: str, extras: Extras = PLAIN
+        self,
+        source: Database,
+        target: Database,
+        *settings: str,
+        table: str = "orders",
+        extras: Extras = PLAIN,
     ) -> Contender:
         print(f"Building the job from {source.product} to {target.product}", file=sys.stderr)
-        job = self.locked_job(source, target, "orders", extras=extras)
+        job = self.locked_job(source, target, table, extras=extras)
         self.build(job)
         flags = [f"--set={setting}" for setting in settings]
         return lambda: job.run(*flags)

@@ -18,6 +18,13 @@ class Usage:
     cpu: float | None = None
     megabytes: float | None = None
 
+    def then(self, later: "Usage") -> "Usage":
+        """Of two clients that ran in turn."""
+        cpu = (self.cpu or 0) + (later.cpu or 0)
+        return Usage(
+            self.seconds + later.seconds, cpu, max(self.megabytes or 0, later.megabytes or 0)
+        )
+
 
 Contender = Callable[[], Usage]
 

@@ -1,68 +1,13 @@
-"""What is measured. A workload is a function here, and an entry in `WORKLOADS`."""
+"""What is measured. A workload is a function that `WORKLOADS` lists."""
 
-import sys
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
-from typing import Any
+from dataclasses import replace
 
-from . import checks, link, peers, servers_alone, topics
-from .checks import Summary
-from .databases import D, Database, Mysql, Postgres, Sqlite
+from . import checks, large_rows, link, peers, seatunnel, servers_alone, topics, whole
+from .databases import Database, Postgres, Sqlite
+from .harness import Bench, Peer, Workload
 from .sinkc import Compiler, Extras
-from .usage import Contender, Usage
-
-
-@dataclass(frozen=True)
-class Peer:
-    name: str
-    run: Contender
-    # The most that sinkc's time may be, as a multiple of this peer's.
-    limit: float
-
-
-@dataclass(frozen=True)
-class Workload:
-    title: str
-    target: Database
-    reset: Callable[[], None]
-    expected: Summary
-    sinkc: Contender | None
-    peers: list[Peer]
-    megabytes_limit: int = 64
-
-
-@dataclass
-class Bench:
-    postgres: Postgres
-    mysql: Mysql
-    rows: int
-    compiler: Compiler | None
-    # Starts a further server of the test bed, and gives its entry in the manifest.
-    provide: Callable[[str], Any]
-    sources: dict[Database, Summary] = field(default_factory=dict)
-
-    def source(self, server: D) -> D:
-        """A database with the table `orders`, generated on first use."""
-        source = server.sibling("origin")
-        if source not in self.sources:
-            print(f"Generating {self.rows:,} rows in {source.product}", file=sys.stderr)
-            source.recreate()
-            source.generate_orders(self.rows)
-            self.sources[source] = checks.summarize(source)
-            source.settle()
-        return source
-
-    def workload(
-        self,
-        title: str,
-        source: Database,
-        target: Database,
-        peers: list[Peer],
-        reset: Callable[[], None] | None = None,
-    ) -> Workload:
-        """The target starts as an empty database, unless `reset` makes it otherwise."""
-        sinkc = self.compiler.contender(source, target) if self.compiler else None
-        return Workload(title, target, reset or target.recreate, self.sources[source], sinkc, peers)
+from .usage import Usage
 
 
 def new_table(bench: Bench, name: str, source: Database, target: Database, *more: Peer) -> Workload:
@@ -317,6 +262,10 @@ WORKLOADS: dict[str, Callable[[Bench], list[Workload]]] = {
     "B3": b3,
     "B4": b4,
     "B5": b5,
+    "S1": seatunnel.s1,
+    "W1": whole.w1,
+    "W2": whole.w2,
+    "M1": large_rows.m1,
     "U1": u1,
     "F1": f1,
     "F2": f2,
