@@ -56,16 +56,19 @@ def contender(job: Job) -> Contender:
     return run
 
 
+def within_database(database: Database) -> str:
+    return database.path("orders").removeprefix(f"{database.name}.")
+
+
 def copy(
     bench: Bench, compiler: Compiler, source: Database, target: Database, factor: int
 ) -> Workload:
-    table = f'table_path = "{source.path("orders")}", split.size = 100000'
+    table = f'table_path = "{source.name}.{within_database(source)}", split.size = 100000'
     extras = Extras(
         source=f"Jdbc {{ {connection(source, 'source')}\n{table} }}",
         sink=f'url = "{target.jdbc_url}&{target.batch_rewriting}"',
     )
-    table_name = target.path("orders").removeprefix(f"{target.name}.")
-    job = compiler.locked_job(source, target, table_name, extras=extras)
+    job = compiler.locked_job(source, target, within_database(target), extras=extras)
     compiler.build(job)
     title = f"S1: {source.product} to a new {target.product} table, from one job file"
     peer = Peer("SeaTunnel", contender(job), 1 / factor)
