@@ -3,7 +3,7 @@
 use crate::support::Server::*;
 use crate::support::{Database, Family, Job, Server, test_on};
 
-const SUMMARY: &str = "SELECT id, md5(words), md5(content), label FROM page";
+const SUMMARY: &str = "SELECT id, md5(words), md5(content), label FROM page ORDER BY id";
 
 /// Each twelve bytes have a character of three, and several that a loader must escape.
 fn pages(server: Server) -> Database {
@@ -50,4 +50,18 @@ fn are_loaded_and_upserted_among_small_ones(source: Server, target: Server) {
         assert_eq!(target.rows(SUMMARY), expected);
         target.execute("UPDATE page SET words = 'stale', content = NULL");
     }
+}
+
+test_on!(are_streamed_among_small_ones: PostgresAwkward, Mysql);
+fn are_streamed_among_small_ones(server: Server) {
+    let (source, target) = (pages(server), Database::new(Postgres));
+    source.execute("CREATE TABLE later AS SELECT * FROM page; DELETE FROM page");
+    let job = Job::capture(&source, &["page"], &target).env("parallelism", 2);
+    job.catch_up().succeeds();
+    source.execute(
+        "INSERT INTO page SELECT * FROM later ORDER BY id;
+         UPDATE page SET label = 'changed' WHERE id < 3; UPDATE page SET id = 40 WHERE id = 4",
+    );
+    job.catch_up().succeeds();
+    assert_eq!(target.rows(SUMMARY), source.rows(SUMMARY));
 }

@@ -13,6 +13,7 @@ use sinkc_model::checkpoint::{Phase, Run};
 use sinkc_model::error::ErrorKind;
 use sinkc_model::{Error, Result};
 use sinkc_sql::mapping::CaptureStates;
+use sinkc_sql::source::job_parallelism;
 use tokio::time::Instant;
 
 use crate::admission::Admission;
@@ -184,7 +185,7 @@ impl<'a> Stages<'a> {
             && whole.iter().any(|own| states.contains_key(&own.id))
             && self.troubles.copies_may_yield(stored);
         let (work, writers, expected) = match left.is_empty() {
-            true => (Work::Follow, sources.parallelism(), None),
+            true => (Work::Follow, job_parallelism(&runner.job.values)?, None),
             // Stale rows are deleted and written in one transaction.
             false => (
                 Work::Copy(yields.then_some(COPY_SLICE)),

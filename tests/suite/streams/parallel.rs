@@ -87,16 +87,21 @@ fn a_kill_among_the_commits_loses_and_doubles_nothing(server: Server) {
 }
 
 #[test]
-fn one_writer_serves_where_no_transaction_can_or_may_be_prepared() {
-    for server in [PostgresAwkward, Postgres] {
+fn one_writer_serves_unless_several_are_asked_for_and_can_prepare() {
+    let cases: [(_, fn(Job) -> Job); 3] = [
+        (PostgresAwkward, |job| job),
+        (Postgres, |job| job.sink("is_exactly_once", false)),
+        (Postgres, |job| {
+            job.env("parallelism", 1).source("parallelism", 3)
+        }),
+    ];
+    for (server, change) in cases {
         let (source, target) = (
             Database::with_no_items(Mysql),
             Database::with_no_items(server),
         );
-        let (mut job, proxy) = counting_branches(dividing(&source, &["item"], &target), &target);
-        if server == Postgres {
-            job = job.sink("is_exactly_once", false);
-        }
+        let (job, proxy) =
+            counting_branches(change(dividing(&source, &["item"], &target)), &target);
         job.catch_up().succeeds();
         insert_pairs(&source);
         job.catch_up().succeeds();

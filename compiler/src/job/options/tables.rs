@@ -65,7 +65,7 @@ pub static ENV: Section = Section {
     groups: &[&[
         setting("job.name", Text, "Names the job in its checkpoints. The default is the file's name."),
         compiled("job.mode", Choice(&["BATCH", "STREAMING"]), "Whether the job ends with its input.").or("BATCH"),
-        setting("parallelism", POSITIVE, "Readers per source, and writers per sink.").or("1"),
+        setting("parallelism", POSITIVE, "Readers per source, and writers per sink. A stream's writers share its independent changes.").or("1"),
         setting("checkpoint.interval", POSITIVE_LONG, "Milliseconds between checkpoints."),
         setting("checkpoint.timeout", POSITIVE_LONG, "Milliseconds that a stored checkpoint may take. Without it, there is no limit."),
         setting("job.retry.times", COUNT, "Restarts after a transient error, where they are harmless.").or("3"),

@@ -11,7 +11,7 @@ use std::sync::{Arc, OnceLock};
 use std::task::Poll;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use sinkc_connector::buffer::RowBuffer;
+use sinkc_connector::buffer::{LARGE_BYTES, RowBuffer};
 use sinkc_connector::command::Command;
 use sinkc_connector::database::{ManagedConnection, Remote};
 use sinkc_connector::source::SourceTable;
@@ -162,6 +162,10 @@ impl ChangeCollector {
 
     /// Waits for the log's next message. `None` if the reader is to end.
     pub async fn next<T>(&mut self, read: impl Future<Output = Result<T>>) -> Result<Option<T>> {
+        let held = self.buffers.get(self.current).and_then(Option::as_ref);
+        if held.is_some_and(|own| own.chunk.bytes().len() >= LARGE_BYTES) {
+            self.send().await?;
+        }
         let mut read = pin!(read);
         if !self.context.barrier.is_due()
             && self.ending.is_none()

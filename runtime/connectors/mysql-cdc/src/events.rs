@@ -183,6 +183,7 @@ impl Dump {
             [0xfe, ..] => None,
             other => return Err(garbled(other)),
         };
+        self.wire.packets.release();
         self.unpacked = Cursor::default();
         if let Some(raw) = raw
             .as_ref()

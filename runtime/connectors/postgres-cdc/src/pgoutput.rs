@@ -8,6 +8,7 @@ use bytes::Buf;
 use sinkc_cdc::capture::CapturedTable;
 use sinkc_cdc::checks::gap;
 use sinkc_cdc::collector::ChangeCollector;
+use sinkc_connector::buffer::LARGE_BYTES;
 use sinkc_model::checkpoint::LogPosition;
 use sinkc_model::error::ErrorKind;
 use sinkc_model::plan::SourceColumn;
@@ -198,6 +199,7 @@ impl<'a> Decoder<'a> {
                     ));
                 }
             };
+            reader.0.shrink_to(LARGE_BYTES);
             let Some(offset) = offset else { continue };
             let reached = self.until.map_or(offset, |until| until.min(offset));
             self.collector.reach(|position| {

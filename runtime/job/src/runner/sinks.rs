@@ -14,7 +14,7 @@ use sinkc_sql::checkpoints::Fence;
 use sinkc_sql::mapping::{CaptureStates, Coverage, DataMode, TableMapping};
 use sinkc_sql::sink::Routes;
 use sinkc_sql::sink::{Preflight, Start, check_together, commit_modes, set_up};
-use sinkc_sql::source::TableSource;
+use sinkc_sql::source::{TableSource, job_parallelism};
 
 use super::Runner;
 use crate::direct::direct_sinks;
@@ -85,13 +85,12 @@ impl Runner {
         }
         let endpoints = self.endpoints()?;
         if coordinator.is_some() {
-            commit_modes::assign(
-                &endpoints,
-                &mut preflights,
-                sources.parallelism(),
-                attempt.is_following,
-            )
-            .await?;
+            let writers = match attempt.is_following {
+                true => job_parallelism(&self.job.values)?,
+                false => sources.parallelism(),
+            };
+            commit_modes::assign(&endpoints, &mut preflights, writers, attempt.is_following)
+                .await?;
         }
         check_together(&preflights, plan, coordinator.is_some())?;
         if let Some(coordinator) = &mut attempt.coordinator {

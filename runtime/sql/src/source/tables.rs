@@ -78,11 +78,14 @@ impl FoundTable {
 }
 
 pub fn parallelism(values: &Values, source: &SourcePlan) -> Result<usize> {
-    let inherited = values.scope("env").positive("parallelism")?;
-    let asked = values
-        .scope(&source.id)
-        .positive("parallelism")?
-        .or(inherited);
+    match values.scope(&source.id).positive("parallelism")? {
+        Some(own) => Ok(own.min(MOST_READERS) as usize),
+        None => job_parallelism(values),
+    }
+}
+
+pub fn job_parallelism(values: &Values) -> Result<usize> {
+    let asked = values.scope("env").positive("parallelism")?;
     Ok(asked.unwrap_or(1).min(MOST_READERS) as usize)
 }
 

@@ -1,25 +1,22 @@
 //! Describes tables and queries.
 
+mod parts;
+
 use std::collections::{BTreeMap, BTreeSet};
 
 use sinkc_connector::database::{Description, Descriptions, Interceptor, SqlSession};
-use sinkc_model::schema::{Column, ColumnDefault, ForeignKey, Index, Table, TableName};
-use sinkc_model::sql::{Syntax, constant, words};
+use sinkc_model::schema::{Column, Table, TableName};
+use sinkc_model::sql::{Syntax, words};
 use sinkc_model::{Error, Result};
 
 use crate::connection::{SYNTAX, Session};
 use crate::types;
+use parts::{COLUMN, Cells, INDEX_PART, KEY_PART, filled};
 
 /// Those that store their own rows, each as it is written.
 pub const PLAIN_ENGINES: [&str; 8] = [
     "InnoDB", "MyISAM", "Aria", "MEMORY", "ARCHIVE", "CSV", "ROCKSDB", "TokuDB",
 ];
-
-fn filled(text: Option<String>) -> Option<String> {
-    text.filter(|text| !text.is_empty())
-}
-
-type Cells<const N: usize> = [Option<String>; N];
 
 /// Some tables of one database, as SQL.
 struct Scope {
@@ -206,51 +203,46 @@ impl InformationSchema<'_> {
         scope: &Scope,
         all: &mut BTreeMap<String, Description>,
     ) -> Result<()> {
-        let mut columns = self.list("column_name, column_type, is_nullable, collation_name, extra, column_default, column_comment", "columns", scope, "ORDER BY ordinal_position").await?;
-        let mut indexes = self
-            .list(
-                "index_name, non_unique, index_type, column_name, sub_part, collation",
-                "statistics",
-                scope,
-                "ORDER BY BINARY index_name, seq_in_index",
-            )
+        let by_place = "ORDER BY ordinal_position";
+        let mut columns = self.list(COLUMN, "columns", scope, by_place).await?;
+        let by_index = "ORDER BY BINARY index_name, seq_in_index";
+        let mut indexes = self.list(INDEX_PART, "statistics", scope, by_index).await?;
+        let foreign = "AND referenced_table_name IS NOT NULL \
+            ORDER BY BINARY constraint_name, ordinal_position";
+        let mut keys = self
+            .list(KEY_PART, "key_column_usage", scope, foreign)
             .await?;
-        let mut keys = self.list("constraint_name, referenced_table_schema, referenced_table_name, column_name, referenced_column_name", "key_column_usage", scope,
-"AND referenced_table_name IS NOT NULL ORDER BY BINARY constraint_name, ordinal_position").await?;
+        let is_check = "AND constraint_type = 'CHECK' ORDER BY 1";
         let mut checks = self
-            .list::<1>(
-                "constraint_name",
-                "table_constraints",
-                scope,
-                "AND constraint_type = 'CHECK' ORDER BY 1",
-            )
+            .list::<1>("constraint_name", "table_constraints", scope, is_check)
             .await?;
+        let acts = "AND NOT (delete_rule IN ('RESTRICT', 'NO ACTION') \
+            AND update_rule IN ('RESTRICT', 'NO ACTION'))";
         let active = match keys.is_empty() {
-true => BTreeMap::new(),
-false => self.list::<1>("1", "referential_constraints", scope, "AND NOT (delete_rule IN ('RESTRICT', 'NO ACTION') AND update_rule IN ('RESTRICT', 'NO ACTION'))").await?,
-};
-        for (
-            name,
-            Description {
+            true => BTreeMap::new(),
+            false => {
+                self.list::<1>("1", "referential_constraints", scope, acts)
+                    .await?
+            }
+        };
+        for (name, found) in all {
+            let table = &mut found.table;
+            parts::add_columns(
+                self.is_mariadb,
+                columns.remove(name).unwrap_or_default(),
                 table,
-                casts,
-                has_passive_keys,
-                ..
-            },
-        ) in all
-        {
-            self.add_columns(columns.remove(name).unwrap_or_default(), table);
-            add_indexes(&indexes.remove(name).unwrap_or_default(), table);
-            add_foreign_keys(&keys.remove(name).unwrap_or_default(), table);
-            let checks = checks
+            );
+            parts::add_indexes(&indexes.remove(name).unwrap_or_default(), table);
+            parts::add_foreign_keys(&keys.remove(name).unwrap_or_default(), table);
+            for check in checks
                 .remove(name)
-                .into_iter()
+                .unwrap_or_default()
+                .concat()
+                .iter()
                 .flatten()
-                .flatten()
-                .flatten();
-            table
-                .other_objects
-                .extend(checks.map(|name| format!("the constraint {name}")));
+            {
+                table.other_objects.push(format!("the constraint {check}"));
+            }
             let bare = |column: &Column| {
                 column
                     .native
@@ -259,8 +251,8 @@ false => self.list::<1>("1", "referential_constraints", scope, "AND NOT (delete_
                     .unwrap_or_default()
                     .to_owned()
             };
-            *casts = table.columns.iter().map(bare).collect();
-            *has_passive_keys = !active.contains_key(name);
+            found.casts = table.columns.iter().map(bare).collect();
+            found.has_passive_keys = !active.contains_key(name);
         }
         Ok(())
     }
@@ -344,141 +336,6 @@ false => self.list::<1>("1", "referential_constraints", scope, "AND NOT (delete_
             .split(|word| ["=", "(", ",", ")"].contains(word))
             .filter_map(member)
             .collect())
-    }
-
-    fn add_columns(&self, rows: Vec<Cells<7>>, table: &mut Table) {
-        for [name, native, nullable, collation, extra, default, comment] in rows {
-            let (name, native) = (name.unwrap_or_default(), native.unwrap_or_default());
-            let extra = extra.unwrap_or_default().to_ascii_lowercase();
-            if extra.contains("on update") {
-                table.other_objects.push(format!("the ON UPDATE of {name}"));
-            }
-            table.columns.push(Column {
-                default: default.and_then(|sql| {
-                    self.default_of(sql, &native, extra.contains("default_generated"))
-                }),
-                not_null: nullable.as_deref() == Some("NO"),
-                auto_increment: extra.contains("auto_increment"),
-                generated: extra.contains(" generated"),
-                comment: filled(comment),
-                name,
-                native,
-                collation,
-                ..Column::default()
-            });
-        }
-    }
-
-    /// MariaDB lists a default as SQL. MySQL lists a constant bare, and an expression escaped.
-    fn default_of(
-        &self,
-        listed: String,
-        native: &str,
-        is_expression: bool,
-    ) -> Option<ColumnDefault> {
-        let is_now =
-            native.contains("time") && listed.to_ascii_lowercase().starts_with("current_timestamp");
-        let is_binary = native.contains("binary") || native.contains("blob");
-        let value = match listed
-            .strip_prefix('b')
-            .filter(|_| native.starts_with("bit"))
-        {
-            Some(bits) => constant(bits, SYNTAX.family),
-            None if self.is_mariadb && listed == "NULL" => return None,
-            None if self.is_mariadb => constant(&listed, SYNTAX.family),
-            None if is_expression => {
-                return Some(ColumnDefault::Expression(
-                    constant(&format!("'{listed}'"), SYNTAX.family).unwrap_or(listed),
-                ));
-            }
-            // The listing ends at the first zero byte, which for a BINARY column is mostly padding.
-            None if is_binary && listed == "0x" => {
-                return Some(ColumnDefault::Expression("''".to_owned()));
-            }
-            None => {
-                Some(listed.clone()).filter(|_| !(is_now || is_binary && listed.starts_with("0x")))
-            }
-        };
-        Some(match value {
-            // It is listed in the session's zone.
-            Some(value) if native.starts_with("timestamp") => ColumnDefault::Dependent(value),
-            Some(value) => ColumnDefault::Value(value),
-            None if listed.starts_with("nextval(") => ColumnDefault::Dependent(listed),
-            None => ColumnDefault::Expression(listed),
-        })
-    }
-}
-
-fn add_indexes(rows: &[Cells<6>], table: &mut Table) {
-    for parts in rows.chunk_by(|one, next| one[0] == next[0]) {
-        let [name, repeats, method] = [0, 1, 2].map(|at| parts[0][at].clone().unwrap_or_default());
-        let unique = repeats == "0";
-        let Some(columns) = parts
-            .iter()
-            .map(|part| part[3].clone())
-            .collect::<Option<Vec<_>>>()
-        else {
-            table.indexes.push(Index {
-                name,
-                unique,
-                ..Index::default()
-            });
-            continue;
-        };
-        let is_descending = |part: &&[Option<String>; 6]| part[5].as_deref() == Some("D");
-        let descending = parts
-            .iter()
-            .filter(is_descending)
-            .filter_map(|part| part[3].clone())
-            .collect();
-        let is_tree = matches!(method.as_str(), "BTREE" | "HASH");
-        let native = (!is_tree || parts.iter().any(|part| part[4].is_some())).then(|| {
-            let list = parts.iter().zip(&columns).map(|(part, column)| {
-                match part[4].as_ref().filter(|_| is_tree) {
-                    Some(prefix) => format!("{}({prefix})", SYNTAX.name(column)),
-                    None => SYNTAX.name(column),
-                }
-            });
-            let head = match (name.as_str(), is_tree, unique) {
-                ("PRIMARY", ..) => "PRIMARY KEY".to_owned(),
-                (_, false, _) => format!("{method} KEY {}", SYNTAX.name(&name)),
-                (_, _, true) => format!("UNIQUE KEY {}", SYNTAX.name(&name)),
-                _ => format!("KEY {}", SYNTAX.name(&name)),
-            };
-            format!("{head} ({})", list.collect::<Vec<_>>().join(", "))
-        });
-        if name == "PRIMARY" {
-            table.primary_key.clone_from(&columns);
-        }
-        if name != "PRIMARY" || native.is_some() {
-            table.indexes.push(Index {
-                name,
-                columns,
-                unique,
-                descending,
-                native,
-                ..Index::default()
-            });
-        }
-    }
-}
-
-fn add_foreign_keys(rows: &[Cells<5>], table: &mut Table) {
-    for parts in rows.chunk_by(|one, next| one[0] == next[0]) {
-        let all = |at: usize| parts.iter().filter_map(|part| part[at].clone()).collect();
-        let [name, database, parent, ..] = parts[0].clone();
-        let parent = TableName {
-            database,
-            schema: None,
-            table: parent.unwrap_or_default(),
-        };
-        table.foreign_keys.push(ForeignKey {
-            name: name.unwrap_or_default(),
-            columns: all(3),
-            parent,
-            parent_columns: all(4),
-            ..ForeignKey::default()
-        });
     }
 }
 
