@@ -88,7 +88,8 @@ fn a_kill_among_the_commits_loses_and_doubles_nothing(server: Server) {
 
 #[test]
 fn one_writer_serves_unless_several_are_asked_for_and_can_prepare() {
-    let cases: [(_, fn(Job) -> Job); 3] = [
+    type Setting = fn(Job) -> Job;
+    let cases: [(_, Setting); 3] = [
         (PostgresAwkward, |job| job),
         (Postgres, |job| job.sink("is_exactly_once", false)),
         (Postgres, |job| {
@@ -130,6 +131,27 @@ fn a_constraint_without_a_write_set_still_gets_the_changes_in_order() {
     }
     job.catch_up().succeeds();
     target.assert_copy_of(&source, "stay");
+}
+
+test_on!(writers_do_not_wait_for_gaps_that_a_foreign_key_has_locked: Mysql, Mariadb);
+fn writers_do_not_wait_for_gaps_that_a_foreign_key_has_locked(server: Server) {
+    // The parents fill many pages, at whose ends InnoDB locks a gap.
+    let schema = "CREATE TABLE invoice (id int PRIMARY KEY, note text);
+        CREATE TABLE line (id int PRIMARY KEY, invoice int, FOREIGN KEY (invoice) REFERENCES invoice (id))";
+    let (source, target) = (
+        Database::with(PostgresAwkward, schema),
+        Database::with(server, schema),
+    );
+    let job = dividing(&source, &["invoice", "line"], &target).sink("batch_size", 20);
+    job.catch_up().succeeds();
+    for n in 0..600 {
+        // With the update, each writer goes back and forth between the tables.
+        source.execute(&format!("INSERT INTO invoice VALUES ({n}, repeat('x', 2000)); INSERT INTO line VALUES ({n}, {n});
+             UPDATE invoice SET note = repeat('y', 2000) WHERE id = {n}"));
+    }
+    job.catch_up().succeeds().never_shows(GIVING_UP);
+    target.assert_copy_of(&source, "invoice");
+    target.assert_copy_of(&source, "line");
 }
 
 /// Tables, and statements whose `$a`, `$b` and `$c` become small numbers.
@@ -223,7 +245,11 @@ impl Application {
             env::var("SINKC_ROUNDS").map_or(8, |own| own.parse().unwrap()),
             0,
         );
-        for round in 0..rounds {
+        for round in 0.. {
+            if round >= rounds && most_branches > 1 {
+                break;
+            }
+            assert!(round < rounds + 30, "no round was divided");
             // With all of them in each round, some statement would always tie the others together.
             let some =
                 random.choose_multiple(self.statements.iter().copied(), [4, 2, 4, 12][round % 4]);
@@ -236,7 +262,7 @@ impl Application {
                 .iter()
                 .for_each(|table| target.assert_like(&source, table));
         }
-        assert!(most_branches > 1, "no round was divided");
+
         binary.run(&["reset"]).succeeds();
     }
 }

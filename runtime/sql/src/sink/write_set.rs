@@ -23,7 +23,8 @@ enum Subject {
     AnyUniqueValue(usize),
     /// The rows that the foreign key points at, one of which a child may have left.
     AnyParent(usize),
-    /// The gaps in a child's index, which InnoDB locks to check that a parent has no children.
+    /// The gaps that InnoDB locks to check the foreign key: in the child's index when a parent goes,
+    /// and in the parent's index when it looks one up.
     Gaps(usize),
     /// All the tables that foreign keys tie together.
     Everything,
@@ -205,6 +206,8 @@ impl WriteSet {
             claims.extend(change.values(own).map(Claim::affects));
             if removes {
                 claims.push(Claim::affects(Subject::AnyParent(own.constraint)));
+            }
+            if removes || change.is_insert() {
                 claims.push(Claim::affects(Subject::Gaps(own.constraint)).unordered());
             }
         }
