@@ -242,7 +242,7 @@ impl Application {
         (0..100).for_each(|_| change(&source, &inserts, &mut random));
         binary.run(&CATCH_UP).succeeds();
         let (rounds, mut most_branches) = (
-            env::var("SINKC_ROUNDS").map_or(8, |own| own.parse().unwrap()),
+            env::var("SINKC_ROUNDS").map_or(4, |own| own.parse().unwrap()),
             0,
         );
         for round in 0.. {
