@@ -140,7 +140,6 @@ impl Process {
         };
         if self.record.iter().flat_map(branching).any(stops_branching) {
             // Nothing would look for that site's markers again.
-
             self.checkpoint(world, Vec::new(), |_| {}).await?;
             self.tidy(world).await?;
         }

@@ -3,7 +3,7 @@
 use std::ops::{Deref, DerefMut};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use futures_util::StreamExt;
+use futures_util::TryStreamExt;
 use futures_util::future::BoxFuture;
 use futures_util::stream::FuturesUnordered;
 use sinkc_connector::database::{Connection, Purpose};
@@ -84,9 +84,5 @@ impl Drop for Lease<'_> {
 
 /// Starts them in their order, and ends at the first failure.
 pub async fn run_all(tasks: Vec<BoxFuture<'_, Result<()>>>) -> Result<()> {
-    let mut tasks = FuturesUnordered::from_iter(tasks);
-    while let Some(outcome) = tasks.next().await {
-        outcome?;
-    }
-    Ok(())
+    FuturesUnordered::from_iter(tasks).try_collect().await
 }

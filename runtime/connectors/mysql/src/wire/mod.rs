@@ -61,7 +61,6 @@ impl Wire {
     /// The same, without holding all of it.
     pub async fn run_script(&mut self, script: &Script<'_>) -> Result<Outcome> {
         self.begin_turn()?;
-
         self.packets
             .send_pieces(1 + script.size(), &mut script.packet())
             .await?;
