@@ -62,6 +62,31 @@ fn a_transaction_that_holds_up_a_new_slot_is_named() {
         .succeeds();
 }
 
+#[test]
+fn a_slot_that_a_killed_process_was_creating_is_created_again() {
+    let _own = PostgresFragile.reserve();
+    let (source, target) = (
+        Database::with_items(PostgresFragile, "(1, 'a')"),
+        Database::new(Sqlite),
+    );
+    let other = Database::with_no_items(PostgresFragile);
+    other.execute("BEGIN; INSERT INTO item VALUES (1, 'a')");
+    let job = Job::capture(&source, &["item"], &target);
+    let creators = || {
+        source.rows("SELECT active_pid FROM pg_replication_slots WHERE database = current_database() AND active")
+    };
+    job.start().reaches(|| !creators().is_empty()).kill();
+    let first = creators();
+    let stream = job.start().reaches(|| creators() != first);
+    other.execute("COMMIT");
+    let stream = stream.says("following the changes");
+    source.execute("INSERT INTO item VALUES (2, 'b')");
+    stream
+        .mirrors(&source, "item", &target)
+        .terminate()
+        .succeeds();
+}
+
 test_on!(a_frozen_source_is_noticed_within_twice_the_timeout: MysqlFragile, PostgresFragile);
 fn a_frozen_source_is_noticed_within_twice_the_timeout(server: Server) {
     let _own = server.reserve();

@@ -22,8 +22,14 @@ impl Slot {
     /// Creates it for a new run, and else checks that it has all since `stored`.
     pub(crate) async fn claim(&mut self, token: u64, stored: Option<&LogPosition>) -> Result<()> {
         let name = self.name.clone();
+        let is_own = name == self.capture.default_name(token);
+        if is_own && stored.is_none() {
+            // A slot that a killed process was still creating goes with that one's session.
+            self.free().await?;
+        }
         let state = "CASE WHEN plugin <> 'pgoutput' OR database <> current_database() THEN 'foreign' \
-                     ELSE coalesce(wal_status, 'lost') END";
+                     WHEN coalesce(wal_status, 'lost') = 'lost' THEN 'lost' \
+                     WHEN active THEN 'active' ELSE 'idle' END";
         match (self.fact(state).await?.as_str(), stored) {
             ("foreign", _) => Err(Error::config(format!(
                 "the slot {name} is another database's, or another plugin's"
@@ -37,10 +43,13 @@ impl Slot {
                     confirmed if confirmed > stored.offset => Err(lost(format_args!(
                         "the slot {name} is ahead of the checkpoint"
                     ))),
-                    _ if name == self.capture.default_name(token) => self.turn_failover_on().await,
+                    _ if is_own => self.turn_failover_on().await,
                     _ => Ok(()),
                 }
             }
+            ("active", None) if !is_own => Err(Error::failed(format!(
+                "another program is reading the slot {name}"
+            ))),
             (state, None) => {
                 if state == "lost" {
                     self.fact("pg_drop_replication_slot(slot_name)").await?;
@@ -57,12 +66,6 @@ impl Slot {
                         &format!("{} LOGICAL pgoutput {options}", SYNTAX.name(&name)),
                     )
                     .await?;
-                } else if name == self.capture.default_name(token) {
-                    self.free().await?;
-                } else if self.fact("active").await? == "t" {
-                    return Err(Error::failed(format!(
-                        "another program is reading the slot {name}"
-                    )));
                 }
                 Ok(())
             }
