@@ -29,20 +29,13 @@ impl Preflight {
         tables: &[(&TableName, Vec<Template>)],
         connection: &mut dyn Connection,
     ) -> Result<()> {
-        let (jdbc, mut namespaces, mut scripts) = (&self.sink.jdbc, BTreeSet::new(), Vec::new());
+        let (mut namespaces, mut scripts) = (BTreeSet::new(), Vec::new());
         for (name, create) in tables {
-            let is_housed = jdbc.database.syntax.namespace(name).is_none()
-                || !namespaces.insert((&name.database, &name.schema))
-                || connection.has_namespace(name).await?;
-            let namespace = jdbc
-                .statements
-                .create_namespace
-                .iter()
-                .filter(|_| !is_housed);
-            scripts.push(
-                self.sink
-                    .script(name, namespace.chain(create), self.is_resumed()),
-            );
+            if namespaces.insert((&name.database, &name.schema)) {
+                let outcome = self.create_namespace(name, connection).await;
+                outcome.map_err(|error| error.within(format_args!("creating {name}")))?;
+            }
+            scripts.push(self.sink.script(name, create, self.is_resumed()));
         }
         for (tables, scripts) in tables
             .chunks(TABLES_TOGETHER)
@@ -58,6 +51,29 @@ impl Preflight {
             }
         }
         Ok(())
+    }
+
+    /// The schema or database that is to hold the table, unless it exists.
+    async fn create_namespace(
+        &self,
+        name: &TableName,
+        connection: &mut dyn Connection,
+    ) -> Result<()> {
+        let jdbc = &self.sink.jdbc;
+        let script = &jdbc.statements.create_namespace;
+        if script.is_none()
+            || jdbc.database.syntax.namespace(name).is_none()
+            || connection.has_namespace(name).await?
+        {
+            return Ok(());
+        }
+        let script = self.sink.script(name, script, self.is_resumed());
+        let Err(error) = connection.execute_together(&script).await else {
+            return Ok(());
+        };
+        // Another job may have been quicker.
+        let exists = connection.roll_back().await.is_ok() && connection.has_namespace(name).await?;
+        exists.then_some(()).ok_or(error)
     }
 
     /// The statements that empty those of the targets that exist and are chosen.
