@@ -2,7 +2,8 @@
 
 use fastrand::Rng;
 
-use super::pgoutput::{read_images, read_relation};
+use super::images::{decode_in_place, read_images};
+use super::pgoutput::read_relation;
 use sinkc_postgres::{parsing, types};
 
 /// `SINKC_FUZZ_ROUNDS` asks for more.
@@ -23,7 +24,7 @@ fn made_of(pieces: &[&[u8]], random: &mut Rng) -> Vec<u8> {
 
 #[test]
 fn messages() {
-    let pieces: [&[u8]; 10] = [
+    let pieces: [&[u8]; 12] = [
         b"N\0\x01",
         b"K\0\x02",
         b"O",
@@ -34,13 +35,16 @@ fn messages() {
         b"\0\x01",
         b"\0\0\0\0",
         b"\xff",
+        b"t\0\0\0\x04\\x41",
+        b"t\0\0\0\x03\\x",
     ];
-    let mut read = [0; 2];
+    let mut read = [0; 3];
     for mut random in seeds() {
-        let message = made_of(&pieces, &mut random);
+        let mut message = made_of(&pieces, &mut random);
         read[0] += usize::from(read_relation(&message).is_ok());
         read[1] +=
             usize::from(read_images(&message, &mut Default::default()).is_ok_and(|found| found[1]));
+        read[2] += usize::from(decode_in_place(&mut message, 0, |_| true).is_ok());
     }
     assert!(read.iter().all(|count| *count > 0));
 }

@@ -5,6 +5,7 @@ mod checks;
 #[cfg(test)]
 mod fuzz;
 mod history;
+mod images;
 mod obstacles;
 mod partitions;
 mod pgoutput;

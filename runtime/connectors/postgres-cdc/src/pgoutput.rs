@@ -12,27 +12,21 @@ use sinkc_connector::buffer::LARGE_BYTES;
 use sinkc_model::checkpoint::LogPosition;
 use sinkc_model::error::ErrorKind;
 use sinkc_model::plan::SourceColumn;
-use sinkc_model::rows::{Batch, Op};
+use sinkc_model::rows::Op;
 use sinkc_model::schema::Type;
 use sinkc_model::value::array;
 use sinkc_model::{Error, Result};
-use sinkc_postgres::parsing;
+
 use sinkc_postgres::wire::Reader;
 
 use super::Slot;
+use super::images::{Value, damaged, decode_in_place, push, read_images};
 use super::shape::{Field, Shape};
 use super::slot::since_1970;
 
 const LOOK_AT_CATALOG: Duration = Duration::from_secs(2);
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Value {
-    Null,
-    /// A large value that the update left as it was.
-    Unchanged,
-    /// Where it starts and ends in its message.
-    Text(usize, usize),
-}
+/// Two positions and a time, which come before each message.
+const XLOG_HEAD_BYTES: usize = 24;
 
 #[derive(Default)]
 struct Relation {
@@ -86,10 +80,6 @@ pub struct Decoder<'a> {
     images: [Vec<Value>; 2],
 }
 
-fn damaged<T>(_: T) -> Error {
-    Error::failed("the server sent a message that sinkc does not understand")
-}
-
 fn string(message: &mut &[u8]) -> Result<String> {
     let text = std::ffi::CStr::from_bytes_until_nul(message).map_err(damaged)?;
     let owned = text.to_string_lossy().into_owned();
@@ -114,32 +104,6 @@ pub fn read_relation(mut message: &[u8]) -> Result<(u32, Vec<Field>, Vec<String>
         fields.push(Field(name, ty, message.try_get_i32().map_err(damaged)?));
     }
     Ok((oid, fields, identity, is_key))
-}
-
-/// Reads the old row and the new one, and says which of them the message has.
-pub fn read_images(message: &[u8], images: &mut [Vec<Value>; 2]) -> Result<[bool; 2]> {
-    let (mut rest, mut found) = (message, [false; 2]);
-    while let Ok(part) = rest.try_get_u8() {
-        let which = usize::from(part == b'N');
-        found[which] = true;
-        images[which].clear();
-        for _ in 0..rest.try_get_u16().map_err(damaged)? {
-            images[which].push(match rest.try_get_u8().map_err(damaged)? {
-                // Of such an old row the log has only the key, which a condition must not take for NULLs.
-                b'n' if part == b'K' => Value::Unchanged,
-                b'n' => Value::Null,
-                b'u' => Value::Unchanged,
-                b't' => {
-                    let length = rest.try_get_u32().map_err(damaged)? as usize;
-                    let start = message.len() - rest.len();
-                    rest.split_off(..length).ok_or_else(|| damaged(()))?;
-                    Value::Text(start, start + length)
-                }
-                other => return Err(damaged(other)),
-            });
-        }
-    }
-    Ok(found)
 }
 
 impl<'a> Decoder<'a> {
@@ -178,8 +142,13 @@ impl<'a> Decoder<'a> {
         self.look_at_labels().await?;
         while let Some((tag, message)) = self.collector.next(reader.message()).await? {
             let offset = match (tag, message.split_first()) {
+                (b'd', Some((b'w', data))) if data.len() >= LARGE_BYTES => {
+                    let size = data.len() - XLOG_HEAD_BYTES;
+                    self.apply_large(reader.0.detach(size)).await?
+                }
                 (b'd', Some((b'w', data))) => {
-                    self.apply(data.get(24..).unwrap_or_default()).await?
+                    self.apply(data.get(XLOG_HEAD_BYTES..).unwrap_or_default())
+                        .await?
                 }
                 (b'd', Some((b'k', mut data))) if self.changes.is_none() => {
                     let end = data.try_get_u64().map_err(damaged)?;
@@ -199,7 +168,7 @@ impl<'a> Decoder<'a> {
                     ));
                 }
             };
-            reader.0.shrink_to(LARGE_BYTES);
+
             let Some(offset) = offset else { continue };
             let reached = self.until.map_or(offset, |until| until.min(offset));
             self.collector.reach(|position| {
@@ -215,6 +184,23 @@ impl<'a> Decoder<'a> {
             }
         }
         Ok(())
+    }
+
+    /// The server's text is twice as long as a byte string, which a copy would then bring to three times.
+    async fn apply_large(&mut self, mut message: Vec<u8>) -> Result<Option<u64>> {
+        if let [b'I' | b'U' | b'D', a, b, c, d, ..] = message[..]
+            && let Some((table, relation)) = self.tables.get(&u32::from_be_bytes([a, b, c, d]))
+        {
+            let columns = &self.slot.capture.tables[*table].columns;
+            let is_bytes = |place: usize| {
+                let name = relation.fields.get(place).map(|field| &field.0);
+                columns
+                    .iter()
+                    .any(|own| Some(&own.name) == name && matches!(own.ty, Type::Bytes(_)))
+            };
+            decode_in_place(&mut message, 5, is_bytes)?;
+        }
+        self.apply(&message).await
     }
 
     /// Returns the offset up to which every transaction has been seen, if the message tells.
@@ -470,35 +456,4 @@ impl<'a> Decoder<'a> {
         );
         Ok(())
     }
-}
-
-fn push(
-    columns: &[SourceColumn],
-    message: &[u8],
-    values: impl Iterator<Item = Option<Value>>,
-    op: Op,
-    money_scale: usize,
-    batch: &mut Batch,
-) -> Result<()> {
-    let mut row = batch.begin_row(columns.len());
-    for (column, value) in columns.iter().zip(values) {
-        match value.ok_or_else(|| damaged(()))? {
-            Value::Null => row.copy(None),
-            Value::Unchanged => row.unchanged(),
-            Value::Text(start, end) => {
-                let written = row.write(Some(&message[start..end]), |text, out| match column.ty {
-                    // A decimal that a snapshot casts is money.
-                    Type::Decimal(_) if column.select.is_some() => {
-                        parsing::money(text, money_scale, out)
-                    }
-                    _ => parsing::convert(&column.ty, text, out),
-                });
-                written.map_err(|error| {
-                    Error::failed(error.reason).within(format_args!("column {}", column.name))
-                })?;
-            }
-        }
-    }
-    row.finish(op);
-    Ok(())
 }

@@ -58,6 +58,14 @@ impl Inbox {
         &self.buffer[self.taken - size..self.taken]
     }
 
+    /// Gives away the last so many bytes that were taken, with the memory that they lie in.
+    pub fn detach(&mut self, size: usize) -> Vec<u8> {
+        let rest = self.buffer.split_off(std::mem::take(&mut self.taken));
+        let mut taken = std::mem::replace(&mut self.buffer, rest);
+        taken.drain(..taken.len() - size);
+        taken
+    }
+
     /// Frees what a long message has taken, beyond room for one of this size.
     pub fn shrink_to(&mut self, size: usize) {
         if self.buffer.capacity() > size.max(READ_BYTES) {
