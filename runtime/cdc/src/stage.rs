@@ -13,7 +13,7 @@ use sinkc_model::checkpoint::{Phase, Run};
 use sinkc_model::error::ErrorKind;
 use sinkc_model::{Error, Result};
 use sinkc_sql::mapping::CaptureStates;
-use sinkc_sql::source::job_parallelism;
+
 use tokio::time::Instant;
 
 use crate::admission::Admission;
@@ -184,20 +184,19 @@ impl<'a> Stages<'a> {
             && !has_stale_rows
             && whole.iter().any(|own| states.contains_key(&own.id))
             && self.troubles.copies_may_yield(stored);
-        let (work, writers, expected) = match left.is_empty() {
-            true => (Work::Follow, job_parallelism(&runner.job.values)?, None),
-            // Stale rows are deleted and written in one transaction.
+        let (work, expected) = match left.is_empty() {
+            true => (Work::Follow, None),
             false => (
                 Work::Copy(yields.then_some(COPY_SLICE)),
-                if has_stale_rows {
-                    1
-                } else {
-                    sources.parallelism()
-                },
                 left.iter().map(|own| own.estimated_rows).sum(),
             ),
         };
         attempt.is_following = left.is_empty();
+        let writers = match has_stale_rows {
+            // They are deleted and written in one transaction.
+            true => 1,
+            false => runner.writers(attempt, &sources)?,
+        };
         runner.open_sinks(attempt, &mut sources, &states).await?;
         store(attempt, &admission.run).await?;
         self.troubles.settle(&admission.run);

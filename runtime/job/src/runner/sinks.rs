@@ -85,10 +85,7 @@ impl Runner {
         }
         let endpoints = self.endpoints()?;
         if coordinator.is_some() {
-            let writers = match attempt.is_following {
-                true => job_parallelism(&self.job.values)?,
-                false => sources.parallelism(),
-            };
+            let writers = self.writers(attempt, sources)?;
             commit_modes::assign(&endpoints, &mut preflights, writers, attempt.is_following)
                 .await?;
         }
@@ -136,6 +133,14 @@ impl Runner {
         self.report_differences(&names);
         let direct = direct_sinks(&attempt.context, &names)?;
         attempt.end_setup(Outputs { sinks, direct }).await
+    }
+
+    /// How many a sink may have.
+    pub fn writers(&self, attempt: &Attempt<'_>, sources: &Sources) -> Result<usize> {
+        match attempt.is_following {
+            true => job_parallelism(&self.job.values),
+            false => Ok(sources.parallelism()),
+        }
     }
 
     /// Tells what a migration leaves behind or changes.
