@@ -3,7 +3,6 @@
 use std::borrow::Cow;
 use std::collections::BTreeSet;
 
-use sinkc_connector::buffer::LARGE_BYTES;
 use sinkc_connector::database::{Connection, Savepoint};
 use sinkc_connector::sink::{CommitMode, SetAside};
 use sinkc_model::bad_row::BadRow;
@@ -193,12 +192,9 @@ impl Applier<'_> {
     ) -> Result<(), Refusal> {
         let target = self.target;
         let may_fold = can_undo || !target.has_other_unique_keys;
-        let is_one_large_row = batch.len() == 1 && batch.bytes().len() >= LARGE_BYTES;
-        let reordered = (may_fold && !is_one_large_row)
-            .then(|| target.reorder(batch))
-            .flatten();
+        let reordered = may_fold.then(|| target.reorder(batch)).flatten();
         let (batch, load) = (
-            reordered.as_ref().unwrap_or(batch),
+            reordered.as_deref().unwrap_or(batch),
             load.filter(|_| reordered.is_some()),
         );
         for rows in target.runs(batch, load.is_some(), may_fold) {

@@ -10,7 +10,7 @@ use sinkc_model::plan::JdbcPlan;
 use sinkc_model::rows::{Batch, Op, Row};
 use sinkc_model::sql::{Binding, Holes, Statement, Stream};
 
-use super::folding::{by_key, net_effect};
+use super::folding::{by_key, net_effect, rearranged};
 use super::table::SinkTable;
 use crate::mapping::Method;
 
@@ -87,7 +87,7 @@ impl SinkTable {
 
     /// Between patches, puts the deletes first, and then the last row of each key that remains.
     /// `None` if the rows must stay as they are.
-    pub(super) fn reorder(&self, batch: &Batch) -> Option<Batch> {
+    pub(super) fn reorder<'a>(&self, batch: &'a Batch) -> Option<Cow<'a, Batch>> {
         let is_own_parent = self
             .foreign_keys
             .iter()
@@ -96,26 +96,25 @@ impl SinkTable {
             _ if !self.mapping.cdc.takes_changes || is_own_parent || self.has_loose_key => {
                 return None;
             }
-            Method::Load if self.mapping.plan.key.is_empty() => return Some(net_effect(batch)),
+            Method::Load if self.mapping.plan.key.is_empty() => {
+                return Some(rearranged(batch, net_effect(batch)));
+            }
             Method::Query | Method::Load => return None,
             Method::Replace | Method::Upsert | Method::LookUp => {}
         }
-        let mut ordered = Batch::with_capacity(batch.bytes().len());
+        let mut ordered = Vec::with_capacity(batch.len());
         for stretch in Vec::from_iter(batch.rows()).split_inclusive(|row| row.op == Op::Patch) {
             let (changes, patch) = stretch
                 .split_at(stretch.len() - usize::from(stretch[stretch.len() - 1].op == Op::Patch));
-            let outcome = by_key(
+            ordered.extend(by_key(
                 changes,
                 |row| self.rank(row),
                 self.inserts_are_new(),
                 self.has_other_unique_keys,
-            )?
-            .into_iter();
-            outcome
-                .chain(patch.iter().copied())
-                .for_each(|row| ordered.push(row));
+            )?);
+            ordered.extend(patch);
         }
-        Some(ordered)
+        Some(rearranged(batch, ordered))
     }
 
     /// The bulk load, if a log's inserts are likely to be new to the target and fail if they are not.
@@ -244,13 +243,9 @@ impl SinkTable {
         let mut seen = HashSet::with_capacity(rows.len());
         let is_last = |row: &usize| seen.insert(self.rank(batch.row(*row)));
         let kept: Vec<_> = rows.clone().rev().filter(is_last).collect();
-        if kept.len() == rows.len() {
-            return Some(whole());
-        }
-        let mut folded = Batch::default();
-        kept.into_iter()
-            .rev()
-            .for_each(|row| folded.push(batch.row(row)));
-        Some(Cow::Owned(folded))
+        Some(rearranged(
+            batch,
+            kept.into_iter().rev().map(|row| batch.row(row)).collect(),
+        ))
     }
 }

@@ -1,5 +1,6 @@
 //! Folds a batch's changes into their net effect on the table.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 
 use sinkc_model::rows::{Batch, Op, Row};
@@ -46,8 +47,8 @@ pub fn by_key<'a, K: Ord>(
 }
 
 /// For a table without a key: the deletes that undo no insert, then the inserts that remain.
-pub fn net_effect(batch: &Batch) -> Batch {
-    let (mut net, mut inserted) = (Batch::default(), HashMap::<_, Vec<_>>::new());
+pub fn net_effect(batch: &Batch) -> Vec<Row<'_>> {
+    let (mut net, mut inserted) = (Vec::new(), HashMap::<_, Vec<_>>::new());
     for (at, row) in batch.rows().enumerate() {
         let equals = inserted.entry(row.framed).or_default();
         if row.op != Op::Delete {
@@ -58,8 +59,21 @@ pub fn net_effect(batch: &Batch) -> Batch {
     }
     let mut remaining = Vec::from_iter(inserted.into_values().flatten());
     remaining.sort_unstable();
-    remaining.into_iter().for_each(|at| net.push(batch.row(at)));
+    net.extend(remaining.into_iter().map(|at| batch.row(at)));
     net
+}
+
+/// Some of the batch's rows, which are copied only if they differ from all of it.
+pub fn rearranged<'a>(batch: &'a Batch, rows: Vec<Row<'_>>) -> Cow<'a, Batch> {
+    let is_same = |(own, other): (&Row<'_>, Row<'_>)| {
+        own.op == other.op && std::ptr::eq(own.framed, other.framed)
+    };
+    if rows.len() == batch.len() && rows.iter().zip(batch.rows()).all(is_same) {
+        return Cow::Borrowed(batch);
+    }
+    let mut copy = Batch::with_capacity(rows.iter().map(|row| row.framed.len()).sum());
+    rows.into_iter().for_each(|row| copy.push(row));
+    Cow::Owned(copy)
 }
 
 #[cfg(test)]
@@ -128,7 +142,7 @@ mod tests {
 
     #[test]
     fn without_a_key_a_delete_cancels_one_equal_insert() {
-        let net = net_effect(&batch("+a1 +a1 -b1 +b1 -a1 -a2"));
-        assert_eq!(shown(net.rows()), "-b1 -a2 +a1 +b1");
+        let changes = batch("+a1 +a1 -b1 +b1 -a1 -a2");
+        assert_eq!(shown(net_effect(&changes)), "-b1 -a2 +a1 +b1");
     }
 }
