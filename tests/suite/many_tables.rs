@@ -151,24 +151,67 @@ fn small_tables_share_their_ddl_and_a_refusal_names_its_table() {
     }
 }
 
-test_on!(more_tables_take_no_more_questions_about_columns: Mysql, Mariadb);
-fn more_tables_take_no_more_questions_about_columns(server: Server) {
-    let questions = [2, 12].map(|count| {
+test_on!(more_tables_take_no_more_questions: Postgres, Mysql, Mariadb);
+fn more_tables_take_no_more_questions(server: Server) {
+    const QUESTIONS: &[&str] = &[
+        "LIMIT 0",
+        "SELECT MIN(",
+        "pg_relation_size",
+        "confrelid",
+        "pg_publication_tables",
+        "information_schema.columns",
+        "referential_constraints",
+        "schema_privileges",
+        "SHOW CREATE TABLE",
+    ];
+    let [few, many] = [2, 10].map(|count| {
         let ((source, names), target) = (small_tables(server, count), Database::new(server));
-        let proxy = Proxy::new(server, Cue::Notice("information_schema.columns"));
+        let proxy = Proxy::new(server, Cue::NoticeAny(QUESTIONS));
         let job = copying(&source, &names, &target)
             .source("url", proxy.url(&source))
-            .sink("url", proxy.url(&target));
+            .sink("url", proxy.url(&target))
+            .sink("data_save_mode", "DROP_DATA");
+        job.clone()
+            .sink("create_constraints", true)
+            .run()
+            .copies(2 * count);
         job.run().copies(2 * count);
-        names
-            .iter()
-            .for_each(|name| assert_eq!(target.indexes(name), source.indexes(name)));
+        for name in &names {
+            assert_eq!(target.indexes(name), source.indexes(name));
+        }
         proxy.strikes()
     });
-    assert!(
-        questions[0] > 0 && questions[0] == questions[1],
-        "{questions:?}"
+    // In each run, the second reader may find a connection idle, or probe the tables with its own.
+    assert!(few > 0 && many <= few + 2, "{few}, {many}");
+}
+
+test_on!(a_question_about_all_tables_that_fails_names_the_one: Postgres, Mysql);
+fn a_question_about_all_tables_that_fails_names_the_one(server: Server) {
+    let ((source, names), target) = (small_tables(server, 3), Database::new(server));
+    source.execute("INSERT INTO t1 VALUES (5, 6)");
+    let job = copying(&source, &names, &target);
+    let overflows = job
+        .clone()
+        .source("where_condition", "WHERE id + 9223372036854775803 > id");
+    overflows.run().fails().names(&[".t1:", "out of range"]);
+    let lacks_column = job.source("where_condition", "WHERE of_t0 > 0");
+    lacks_column.run().fails().names(&[".t1:", "of_t0"]);
+}
+
+#[test]
+fn a_schema_that_another_job_is_creating_is_used() {
+    let (source, target) = (
+        Database::with_items(Postgres, "(1, 'a')"),
+        Database::new(Postgres),
     );
+    let other = target.session();
+    other.execute("BEGIN; CREATE SCHEMA shared").unwrap();
+    let is_waiting = "SELECT 1 FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'";
+    let job = Job::copy(&source, "item", &target).sink("table", "shared.item");
+    let running = job.start().reaches(|| !target.rows(is_waiting).is_empty());
+    other.execute("COMMIT").unwrap();
+    running.finish().copies(1);
+    target.assert_rows("SELECT * FROM shared.item", &["1|a"]);
 }
 
 test_on!(tables_whose_names_differ_in_case_are_told_apart: Mysql, Mariadb);

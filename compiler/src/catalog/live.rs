@@ -1,5 +1,7 @@
 //! Asks the sources.
 
+use std::collections::BTreeSet;
+
 use sinkc_connector::database::{Connection, Purpose};
 use sinkc_connector::endpoint::Endpoint;
 use sinkc_model::checkpoint::Logs;
@@ -71,20 +73,16 @@ pub async fn read(
             .describe_tables(&named.collect())
             .await
             .map_err(|error| error.within(&source.id))?;
-        let mut names = Vec::new();
+        let mut migrated = BTreeSet::new();
         for (selection, chosen) in jdbc.selections.iter().zip(entries) {
             let settings = values.scope(&selection.scope);
+            if has_details && settings.filled("query").is_none() {
+                migrated.insert(&selection.scope);
+            }
             let described = async {
                 let mut tables = Vec::new();
                 for own in chosen? {
                     tables.push(own.describe(&found, &mut *connection).await?.table);
-                }
-                for table in tables
-                    .iter_mut()
-                    .filter(|_| has_details && settings.filled("query").is_none())
-                {
-                    connection.add_details(table).await?;
-                    names.push(table.name.clone());
                 }
                 Ok::<_, sinkc_model::Error>(tables)
             };
@@ -96,11 +94,18 @@ pub async fn read(
                 Err(error) => failures.push(error.within(&source.id)),
             }
         }
-        if !names.is_empty() {
-            let objects = connection
-                .other_objects(&names)
-                .await
-                .map_err(|error| error.within(&source.id))?;
+        let tables = schemas
+            .tables
+            .iter_mut()
+            .filter(|own| migrated.contains(own.0));
+        let mut tables = Vec::from_iter(tables.flat_map(|own| own.1));
+        if !tables.is_empty() {
+            let names = Vec::from_iter(tables.iter().map(|own| own.name.clone()));
+            let objects = async {
+                connection.add_details(&mut tables).await?;
+                connection.other_objects(&names).await
+            };
+            let objects = objects.await.map_err(|error| error.within(&source.id))?;
             schemas
                 .other_objects
                 .extend((!objects.is_empty()).then(|| (source.id.clone(), objects)));

@@ -29,6 +29,20 @@ pub trait Source: Send {
         how: Splitting,
     ) -> Result<(SplitState, Vec<Split>)>;
 
+    /// The same for many tables, which a source may do at once. A failure blames its table.
+    async fn split_all(
+        &mut self,
+        tables: Vec<(usize, Option<SplitState>)>,
+        how: Splitting,
+    ) -> Result<Vec<(SplitState, Vec<Split>)>> {
+        let mut all = Vec::new();
+        for (table, stored) in tables {
+            let splits = self.splits(table, stored, how).await;
+            all.push(splits.map_err(|error| error.blame(table))?);
+        }
+        Ok(all)
+    }
+
     /// The rows up to this position are committed, and will not be asked for again.
     async fn acknowledge(&mut self, _stored: &Position) -> Result<()> {
         Ok(())

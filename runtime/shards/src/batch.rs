@@ -139,17 +139,17 @@ async fn set_up(runner: &Runner, attempt: &mut Attempt<'_>, shards: usize) -> Re
     let tied = BTreeSet::from_iter(tied.map(|own| own.target.0));
     let (mut position, mut next) = (Position::new(), (0..shards).cycle());
     for source in sources.all() {
-        for table in source.tables() {
-            let (mut state, _) = source
-                .splits(
-                    table.id,
-                    None,
-                    Splitting {
-                        shards,
-                        has_checkpoints: true,
-                    },
-                )
-                .await?;
+        let (tables, how) = (
+            source.tables(),
+            Splitting {
+                shards,
+                has_checkpoints: true,
+            },
+        );
+        let all = source
+            .split_all(tables.iter().map(|own| (own.id, None)).collect(), how)
+            .await?;
+        for (table, (mut state, _)) in tables.into_iter().zip(all) {
             let parts = state.parts.len();
             // The last of several cuts has only the NULLs, so it takes no turn.
             let turns = if tied.contains(&table.id) {

@@ -20,6 +20,8 @@ pub enum Cue {
     Count,
     /// Only watches for this text.
     Notice(&'static str),
+    /// The same for any of several.
+    NoticeAny(&'static [&'static str]),
     /// Closes one connection in place of forwarding the first COMMIT that follows rows.
     LoseCommit,
     /// Forwards that COMMIT, and closes the connection in place of the reply.
@@ -140,6 +142,7 @@ impl Link {
             match cue {
                 Cue::Count => drop(strike()),
                 Cue::Notice(text) if has(text) => drop(strike()),
+                Cue::NoticeAny(texts) if texts.iter().any(|text| has(text)) => drop(strike()),
                 Cue::LoseCommit if is_first("commit") => return Ok(()),
                 Cue::LoseCommitReply if is_first("commit") => self.muted.store(true, SeqCst),
                 Cue::SwallowOnce(text) if is_first(text) => is_stalled = true,

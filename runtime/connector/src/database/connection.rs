@@ -39,6 +39,14 @@ pub enum Sharing {
     Alone,
 }
 
+/// One table has a foreign key to another.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Reference {
+    pub child: TableName,
+    /// As it was asked about.
+    pub parent: TableName,
+}
+
 pub trait Connection: Catalog + TableReader + TableWriter + TableReload + TwoPhase {}
 
 impl<T: Catalog + TableReader + TableWriter + TableReload + TwoPhase> Connection for T {}
@@ -73,7 +81,7 @@ pub trait Catalog: SqlSession {
     async fn has_namespace(&mut self, name: &TableName) -> Result<bool>;
 
     /// Adds the facts that only a migration needs, as far as it knows them.
-    async fn add_details(&mut self, _: &mut Table) -> Result<()> {
+    async fn add_details(&mut self, _: &mut [&mut Table]) -> Result<()> {
         Ok(())
     }
 
@@ -82,8 +90,8 @@ pub trait Catalog: SqlSession {
         Ok(Vec::new())
     }
 
-    /// The tables whose foreign keys point at this one.
-    async fn referrers(&mut self, _: &TableName) -> Result<Vec<TableName>> {
+    /// The foreign keys that point at any of these tables, which must exist.
+    async fn references_to(&mut self, _parents: &[TableName]) -> Result<Vec<Reference>> {
         Ok(Vec::new())
     }
 }
@@ -92,10 +100,8 @@ pub trait Catalog: SqlSession {
 pub trait TableReader: SqlSession {
     /// Checks queries, and takes their locks, without reading a row.
     async fn probe(&mut self, selects: &[String]) -> Result<()> {
-        for select in selects {
-            self.query(&without_rows(select)).await?;
-        }
-        Ok(())
+        let probes = Vec::from_iter(selects.iter().map(|select| without_rows(select)));
+        self.query_each(&probes, &mut Vec::new()).await
     }
 
     /// Makes all later reads see one moment, and probes these queries in it. Returns what other
@@ -120,9 +126,10 @@ pub trait TableReader: SqlSession {
         Ok(None)
     }
 
-    /// Predicates that divide a table by its storage, within one snapshot.
-    async fn physical_splits(&mut self, _: &TableName, _parts: u64) -> Result<Vec<String>> {
-        Ok(Vec::new())
+    /// For each table, predicates that divide it by its storage into at most so many parts, within one
+    /// snapshot. A table that is not worth that or cannot be divided so has none.
+    async fn physical_splits(&mut self, tables: &[(&TableName, u64)]) -> Result<Vec<Vec<String>>> {
+        Ok(vec![Vec::new(); tables.len()])
     }
 
     async fn read(&mut self, read: &Read<'_>, buffer: &mut RowBuffer) -> Result<()>;

@@ -6,7 +6,9 @@ use sinkc_model::rows::Batch;
 use sinkc_model::schema::TableName;
 use sinkc_model::sql::{Binding, Statement, Stream};
 
-use super::connection::{Catalog, Connection, Read, Savepoint, TableReader, TableWriter, TwoPhase};
+use super::connection::{
+    Catalog, Connection, Read, Reference, Savepoint, TableReader, TableWriter, TwoPhase,
+};
 use super::connector::BulkLoader;
 use super::description::Description;
 use super::reload::TableReload;
@@ -50,7 +52,7 @@ forward! { Catalog:
     fn describe_table(name: &TableName) -> Option<Description>;
     fn describe_query(sql: &str) -> Description;
     fn has_namespace(name: &TableName) -> bool;
-    fn referrers(name: &TableName) -> Vec<TableName>;
+    fn references_to(parents: &[TableName]) -> Vec<Reference>;
 }
 
 forward! { TableReader:

@@ -19,12 +19,11 @@ pub struct Swap {
 
 #[async_trait]
 pub trait TableReload: SqlSession {
-    /// What a swap would lose of the table, or be unable to do, as a clause. `remakes_constraints`:
-    /// the job itself adds the checks and foreign keys of the tables in `all` afterwards.
+    /// What a swap would lose of one of the tables, or be unable to do, as a clause.
+    /// `remakes_constraints`: the job itself adds their checks and foreign keys afterwards.
     async fn swap_obstacle(
         &mut self,
-        _: &Description,
-        _all: &[TableName],
+        _: &[&Description],
         _remakes_constraints: bool,
     ) -> Result<Option<String>> {
         Ok(Some("sinkc swaps no tables on this database".to_owned()))

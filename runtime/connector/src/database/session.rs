@@ -3,6 +3,9 @@
 use async_trait::async_trait;
 use sinkc_model::Result;
 
+/// A small result, with its values as text.
+pub type TextRows = Vec<Vec<Option<String>>>;
+
 #[async_trait]
 pub trait SqlSession: Send {
     /// The first call: runs the statements that every session of the dialect starts with.
@@ -28,8 +31,16 @@ pub trait SqlSession: Send {
     /// Runs one statement, and returns how many rows it matched.
     async fn modify(&mut self, sql: &str) -> Result<u64>;
 
-    /// Runs a query with a small result, and returns its values as text.
-    async fn query(&mut self, sql: &str) -> Result<Vec<Vec<Option<String>>>>;
+    async fn query(&mut self, sql: &str) -> Result<TextRows>;
+
+    /// Runs many queries, which a connector may send at once, and adds the result of each to `results`.
+    /// After a failure, that has the results of those that ran.
+    async fn query_each(&mut self, queries: &[String], results: &mut Vec<TextRows>) -> Result<()> {
+        for sql in queries {
+            results.push(self.query(sql).await?);
+        }
+        Ok(())
+    }
 
     /// Fails unless the server still answers.
     async fn ping(&mut self) -> Result<()> {

@@ -19,6 +19,7 @@ use sinkc_model::sql::Syntax;
 use sinkc_model::sql::{Binding, Statement, Stream};
 use sinkc_model::{Error, Result};
 
+use super::connection::Reference;
 use super::connection::{
     Catalog, Connection, Read, Savepoint, Sharing, TableReader, TableWriter, TwoPhase,
 };
@@ -26,7 +27,7 @@ use super::connector::{Purpose, Remote, within};
 use super::description::{Description, Descriptions};
 use super::loading::Loading;
 use super::reload::{Swap, TableReload};
-use super::session::SqlSession;
+use super::session::{SqlSession, TextRows};
 use crate::buffer::RowBuffer;
 use crate::commit::Verb;
 use crate::endpoint::Endpoint;
@@ -286,7 +287,8 @@ watch_each! { SqlSession:
     fn execute(sql: &str) -> ();
     fn execute_together(statements: &[String]) -> ();
     fn modify(sql: &str) -> u64;
-    fn query(sql: &str) -> Vec<Vec<Option<String>>>;
+    fn query(sql: &str) -> TextRows;
+    fn query_each(queries: &[String], results: &mut Vec<TextRows>) -> ();
     fn ping() -> ();
     fn begin() -> ();
     fn commit() -> ();
@@ -308,9 +310,9 @@ watch_each! { Catalog:
     fn comment_on(name: &TableName) -> Option<String>;
     fn describe_query(sql: &str) -> Description;
     fn has_namespace(name: &TableName) -> bool;
-    fn add_details(table: &mut Table) -> ();
+    fn add_details(tables: &mut [&mut Table]) -> ();
     fn other_objects(tables: &[TableName]) -> Vec<String>;
-    fn referrers(name: &TableName) -> Vec<TableName>;
+    fn references_to(parents: &[TableName]) -> Vec<Reference>;
 }
 
 watch_each! { TableReader:
@@ -318,7 +320,7 @@ watch_each! { TableReader:
     fn open_snapshot(shared: Option<&str>, selects: &[String]) -> Option<String>;
     fn hold_writes(selects: &[String]) -> bool;
     fn open_transactions() -> Option<Vec<String>>;
-    fn physical_splits(name: &TableName, parts: u64) -> Vec<String>;
+    fn physical_splits(tables: &[(&TableName, u64)]) -> Vec<Vec<String>>;
 
     async fn read(&mut self, read: &Read<'_>, buffer: &mut RowBuffer) -> Result<()> {
         let is_sending = buffer.is_sending();
@@ -337,7 +339,7 @@ watch_each! { TableWriter:
 }
 
 watch_each! { TableReload:
-    fn swap_obstacle(found: &Description, all: &[TableName], remakes_constraints: bool) -> Option<String>;
+    fn swap_obstacle(tables: &[&Description], remakes_constraints: bool) -> Option<String>;
     fn create_staging(swap: &Swap, statements: &[String]) -> ();
     fn open_snapshots(database: Option<&str>) -> Option<Vec<String>>;
     fn swap(swaps: &[Swap], round: u32) -> ();

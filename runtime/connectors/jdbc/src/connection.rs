@@ -5,7 +5,8 @@ use sinkc_connector::buffer::RowBuffer;
 use sinkc_connector::commit::Verb;
 use sinkc_connector::database::TableReload;
 use sinkc_connector::database::{
-    Catalog, Description, Read, Savepoint, SqlSession, TableReader, TableWriter, TwoPhase,
+    Catalog, Description, Read, Reference, Savepoint, SqlSession, TableReader, TableWriter,
+    TwoPhase,
 };
 use sinkc_model::error::ErrorKind;
 use sinkc_model::rows::Batch;
@@ -94,10 +95,18 @@ impl Catalog for Session {
             .await
     }
 
-    async fn referrers(&mut self, name: &TableName) -> Result<Vec<TableName>> {
-        let name = name.clone();
-        self.run(move |worker| worker.catalog()?.referrers(&name))
-            .await
+    async fn references_to(&mut self, parents: &[TableName]) -> Result<Vec<Reference>> {
+        let mut all = Vec::new();
+        for parent in parents {
+            let name = parent.clone();
+            let children = self.run(move |worker| worker.catalog()?.referrers(&name));
+            let reference = |child| Reference {
+                child,
+                parent: parent.clone(),
+            };
+            all.extend(children.await?.into_iter().map(reference));
+        }
+        Ok(all)
     }
 }
 

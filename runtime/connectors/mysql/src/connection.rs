@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use sinkc_connector::async_trait;
 use sinkc_connector::buffer::RowBuffer;
 use sinkc_connector::database::{
-    Catalog, Description, Descriptions, Read, Sharing, SqlSession, TableReader, TableWriter,
-    TwoPhase,
+    Catalog, Description, Descriptions, Read, Reference, Sharing, SqlSession, TableReader,
+    TableWriter, TextRows, TwoPhase,
 };
 use sinkc_connector::retry::back_off;
 use sinkc_model::checkpoint::random;
@@ -105,6 +105,15 @@ impl SqlSession for Session {
         self.wire.query(sql).await
     }
 
+    async fn query_each(&mut self, queries: &[String], results: &mut Vec<TextRows>) -> Result<()> {
+        const BETWEEN: &str = "\n;\n";
+        let longest = queries.iter().map(String::len).max().unwrap_or(0) + BETWEEN.len();
+        for some in queries.chunks((self.most_packet_bytes / longest).max(1)) {
+            self.wire.query_each(&some.join(BETWEEN), results).await?;
+        }
+        Ok(())
+    }
+
     async fn server_identity(&mut self) -> Result<String> {
         let facts = self.query("SELECT @@hostname, @@port, @@datadir").await?;
         Ok(facts
@@ -201,20 +210,7 @@ impl Catalog for Session {
     }
 
     async fn comment_on(&mut self, name: &TableName) -> Result<Option<String>> {
-        let database = name
-            .database
-            .as_deref()
-            .map_or("database()".to_owned(), |own| SYNTAX.string(own));
-        let sql = format!(
-            "SELECT table_comment FROM information_schema.tables WHERE table_schema = {database} AND table_name = {}",
-            SYNTAX.string(&name.table)
-        );
-        Ok(self
-            .query(&sql)
-            .await?
-            .concat()
-            .pop()
-            .map(Option::unwrap_or_default))
+        self.catalog().comment_on(name).await
     }
 
     async fn describe_query(&mut self, sql: &str) -> Result<Description> {
@@ -228,22 +224,16 @@ impl Catalog for Session {
         Ok(!self.query(&sql).await?.is_empty())
     }
 
-    async fn add_details(&mut self, table: &mut Table) -> Result<()> {
-        details::add(self, table).await
+    async fn add_details(&mut self, tables: &mut [&mut Table]) -> Result<()> {
+        details::add(self, tables).await
     }
 
     async fn other_objects(&mut self, tables: &[TableName]) -> Result<Vec<String>> {
         details::other_objects(self, tables).await
     }
 
-    async fn referrers(&mut self, name: &TableName) -> Result<Vec<TableName>> {
-        self.catalog().names(&format!(
-            "SELECT constraint_schema, table_name FROM information_schema.referential_constraints \
-             WHERE unique_constraint_schema = {} AND referenced_table_name = {}",
-            SYNTAX.string(name.database.as_deref().unwrap_or_default()),
-            SYNTAX.string(&name.table)
-        ))
-        .await
+    async fn references_to(&mut self, parents: &[TableName]) -> Result<Vec<Reference>> {
+        self.catalog().references_to(parents).await
     }
 }
 

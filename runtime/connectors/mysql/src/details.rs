@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use sinkc_connector::database::SqlSession;
+use sinkc_connector::database::{SqlSession, TextRows};
 use sinkc_model::Result;
 use sinkc_model::schema::{Check, Partitioning, Table, TableName};
 use sinkc_model::sql::{Family, Syntax, bracketed, clause_at, words};
@@ -12,26 +12,31 @@ use crate::types::labels;
 const SYNTAX: Syntax = Syntax::MYSQL;
 const FAMILY: Family = Family::Mysql;
 
+#[derive(Default)]
 pub struct Definition(String);
 
 impl Definition {
-    pub async fn of(session: &mut dyn SqlSession, table: &TableName) -> Result<Self> {
+    pub async fn of_each(session: &mut dyn SqlSession, tables: &[&TableName]) -> Result<Vec<Self>> {
         // The mode decides how it quotes, and what it leaves out.
         session
             .execute("SET @sinkc_mode = @@sql_mode, sql_mode = '', sql_quote_show_create = 1")
             .await?;
-        let shown = session
-            .query(&format!("SHOW CREATE TABLE {}", SYNTAX.table(table)))
+        let show = |name: &&TableName| format!("SHOW CREATE TABLE {}", SYNTAX.table(name));
+        let mut shown = Vec::new();
+        let outcome = session
+            .query_each(&Vec::from_iter(tables.iter().map(show)), &mut shown)
             .await;
         session.execute("SET sql_mode = @sinkc_mode").await?;
-        Ok(Self(
-            shown?
-                .concat()
-                .into_iter()
-                .nth(1)
-                .flatten()
-                .unwrap_or_default(),
-        ))
+        let definition = |rows: TextRows| {
+            Self(
+                rows.into_iter()
+                    .flatten()
+                    .nth(1)
+                    .flatten()
+                    .unwrap_or_default(),
+            )
+        };
+        outcome.map(|()| shown.into_iter().map(definition).collect())
     }
 
     /// The one whose first name is this, and comes after one of these words.
@@ -52,8 +57,19 @@ impl Definition {
     }
 }
 
-pub async fn add(session: &mut dyn SqlSession, table: &mut Table) -> Result<()> {
-    let definition = Definition::of(session, &table.name).await?;
+pub async fn add(session: &mut dyn SqlSession, tables: &mut [&mut Table]) -> Result<()> {
+    let names = Vec::from_iter(tables.iter().map(|own| &own.name));
+    for (definition, table) in Definition::of_each(session, &names)
+        .await?
+        .iter()
+        .zip(tables)
+    {
+        add_to(table, definition);
+    }
+    Ok(())
+}
+
+fn add_to(table: &mut Table, definition: &Definition) {
     for column in &mut table.columns {
         let line = definition.line(&column.name, &[""]).unwrap_or_default();
         let all = words(line, FAMILY);
@@ -124,7 +140,6 @@ pub async fn add(session: &mut dyn SqlSession, table: &mut Table) -> Result<()> 
         clause: clause.to_owned(),
         ..Partitioning::default()
     });
-    Ok(())
 }
 
 pub async fn other_objects(

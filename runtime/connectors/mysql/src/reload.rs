@@ -1,7 +1,9 @@
 //! Swaps staging tables in with one RENAME TABLE. Views and grants go by name, and so stay.
 
+use std::collections::BTreeSet;
+
 use sinkc_connector::async_trait;
-use sinkc_connector::database::{Catalog, Description, SqlSession, Swap, TableReload};
+use sinkc_connector::database::{Catalog, Description, Reference, SqlSession, Swap, TableReload};
 use sinkc_model::Result;
 use sinkc_model::error::ErrorKind;
 use sinkc_model::schema::{Index, TableName};
@@ -16,6 +18,35 @@ fn aside(staging: &TableName) -> String {
         table: format!("{}old", staging.table),
         ..staging.clone()
     })
+}
+
+/// Triggers would follow the old table, and a constraint's name cannot be had twice.
+fn loss(
+    found: &Description,
+    is_remade: impl Fn(&TableName) -> bool,
+    keeps_check_names: bool,
+) -> Option<String> {
+    let (table, name) = (&found.table, &found.table.name);
+    let has_own_name = |own: &&String| {
+        let check = own.strip_prefix("the constraint ");
+        !keeps_check_names
+            && check.is_some_and(|check| !check.starts_with(&format!("{}_chk_", name.table)))
+    };
+    if let Some(own) = found.interceptors.first() {
+        Some(format!("a swap would lose {} of {name}", own.name))
+    } else if let Some(key) = table
+        .foreign_keys
+        .iter()
+        .find(|key| !is_remade(&key.parent))
+    {
+        Some(format!(
+            "a swap would lose the foreign key {} of {name}",
+            key.name
+        ))
+    } else {
+        let check = table.other_objects.iter().find(has_own_name)?;
+        Some(format!("a swap would rename {check} of {name}"))
+    }
 }
 
 impl Session {
@@ -58,7 +89,10 @@ impl Session {
             .await?
             .unwrap_or_default()
             .table;
-        let definition = Definition::of(self, table).await?;
+        let definition = Definition::of_each(self, &[table])
+            .await?
+            .pop()
+            .unwrap_or_default();
         let is_alike = |one: &Index, other: &Index| {
             one.name == other.name
                 || one.is_plain() && (&one.columns, one.unique) == (&other.columns, other.unique)
@@ -90,46 +124,50 @@ impl Session {
 
 #[async_trait]
 impl TableReload for Session {
-    /// Triggers and other tables' foreign keys would follow the old table, and a constraint's name
-    /// cannot be had twice.
     async fn swap_obstacle(
         &mut self,
-        found: &Description,
-        all: &[TableName],
+        tables: &[&Description],
         remakes_constraints: bool,
     ) -> Result<Option<String>> {
-        let (table, name) = (&found.table, &found.table.name);
-        let referrers = self.referrers(name).await?;
-        let is_lost = |parent: &TableName| !(remakes_constraints && all.contains(parent));
-        let has_own_name = |own: &&String| {
-            let check = own.strip_prefix("the constraint ");
-            !self.is_mariadb
-                && !remakes_constraints
-                && check.is_some_and(|check| !check.starts_with(&format!("{}_chk_", name.table)))
-        };
-        let obstacle = if let Some(own) = found.interceptors.first() {
-            format!("a swap would lose {} of {name}", own.name)
-        } else if let Some(key) = table.foreign_keys.iter().find(|key| is_lost(&key.parent)) {
-            format!("a swap would lose the foreign key {} of {name}", key.name)
-        } else if let Some(child) = referrers.iter().find(|own| is_lost(own)) {
-            format!("{child} has a foreign key to {name}")
-        } else if let Some(check) = table.other_objects.iter().find(has_own_name) {
-            format!("a swap would rename {check} of {name}")
-        } else if !self.lists_transactions().await? {
-            "this server does not list its transactions".to_owned()
-        } else if found.hides_triggers {
-            format!(
-                "without the privilege TRIGGER, this user cannot see whether {name} has triggers"
-            )
-        } else if !self
-            .may_swap_in(name.database.as_deref().unwrap_or_default())
-            .await?
+        let names = Vec::from_iter(tables.iter().map(|own| own.table.name.clone()));
+        let is_remade = |name: &TableName| remakes_constraints && names.contains(name);
+        let keeps_check_names = self.is_mariadb || remakes_constraints;
+        if let Some(loss) = tables
+            .iter()
+            .find_map(|own| loss(own, is_remade, keeps_check_names))
         {
-            format!("this user may not create, alter and drop tables beside {name}")
-        } else {
-            return Ok(None);
-        };
-        Ok(Some(obstacle))
+            return Ok(Some(loss));
+        }
+        // Their foreign keys would follow the old table.
+        let references = self.references_to(&names).await?;
+        if let Some(Reference { child, parent }) =
+            references.iter().find(|own| !is_remade(&own.child))
+        {
+            return Ok(Some(format!("{child} has a foreign key to {parent}")));
+        }
+        if !self.lists_transactions().await? {
+            return Ok(Some(
+                "this server does not list its transactions".to_owned(),
+            ));
+        }
+        if let Some(found) = tables.iter().find(|own| own.hides_triggers) {
+            let name = &found.table.name;
+            return Ok(Some(format!(
+                "without the privilege TRIGGER, this user cannot see whether {name} has triggers"
+            )));
+        }
+        let mut databases = BTreeSet::new();
+        for name in names.iter().filter(|own| databases.insert(&own.database)) {
+            if !self
+                .may_swap_in(name.database.as_deref().unwrap_or_default())
+                .await?
+            {
+                return Ok(Some(format!(
+                    "this user may not create, alter and drop tables beside {name}"
+                )));
+            }
+        }
+        Ok(None)
     }
 
     async fn create_staging(&mut self, swap: &Swap, statements: &[String]) -> Result<()> {

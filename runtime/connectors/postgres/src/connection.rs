@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use sinkc_connector::async_trait;
 use sinkc_connector::buffer::RowBuffer;
 use sinkc_connector::database::{
-    Catalog, Description, Descriptions, Read, Savepoint, Sharing, SqlSession, TableReader,
-    TableWriter, TwoPhase, without_rows,
+    Catalog, Description, Descriptions, Read, Reference, Savepoint, Sharing, SqlSession,
+    TableReader, TableWriter, TextRows, TwoPhase, without_rows,
 };
 use sinkc_model::rows::Batch;
 use sinkc_model::schema::Table;
@@ -102,6 +102,16 @@ impl Session {
     }
 }
 
+fn page_ranges(pages: u64, most: u64) -> Vec<String> {
+    let parts = most.min(pages / PAGES_WORTH_A_SPLIT);
+    let start = |part: u64| format!("'({},0)'", pages * part / parts);
+    let range = |part| match part + 1 {
+        next if next == parts => format!("ctid >= {}", start(part)),
+        next => format!("ctid >= {} AND ctid < {}", start(part), start(next)),
+    };
+    (0..parts).map(range).collect()
+}
+
 /// The names in a search path.
 fn schemas(path: &str) -> Vec<String> {
     let name = |words: &[&str]| match words.concat() {
@@ -147,6 +157,13 @@ impl SqlSession for Session {
 
     async fn query(&mut self, sql: &str) -> Result<Vec<Vec<Option<String>>>> {
         self.wire.query(sql).await
+    }
+
+    async fn query_each(&mut self, queries: &[String], results: &mut Vec<TextRows>) -> Result<()> {
+        match queries {
+            [] => Ok(()),
+            _ => self.wire.query_each(&queries.join("\n;\n"), results).await,
+        }
     }
 
     async fn server_identity(&mut self) -> Result<String> {
@@ -232,22 +249,16 @@ impl Catalog for Session {
             .is_some())
     }
 
-    async fn add_details(&mut self, table: &mut Table) -> Result<()> {
-        SystemCatalog(self).add_details(table).await
+    async fn add_details(&mut self, tables: &mut [&mut Table]) -> Result<()> {
+        SystemCatalog(self).add_details(tables).await
     }
 
     async fn other_objects(&mut self, tables: &[TableName]) -> Result<Vec<String>> {
         SystemCatalog(self).other_objects(tables).await
     }
 
-    async fn referrers(&mut self, name: &TableName) -> Result<Vec<TableName>> {
-        let table = SYNTAX.string(&SYNTAX.table(name));
-        SystemCatalog(self)
-            .tables_where(&format!(
-                "c.oid IN (SELECT conrelid FROM pg_constraint WHERE confrelid = {table}::regclass) \
-             AND to_jsonb(c) ->> 'relispartition' IS DISTINCT FROM 'true'"
-            ))
-            .await
+    async fn references_to(&mut self, parents: &[TableName]) -> Result<Vec<Reference>> {
+        SystemCatalog(self).references_to(parents).await
     }
 }
 
@@ -283,27 +294,18 @@ impl TableReader for Session {
         self.column(sql).await.map(Some)
     }
 
-    async fn physical_splits(&mut self, name: &TableName, parts: u64) -> Result<Vec<String>> {
+    async fn physical_splits(&mut self, tables: &[(&TableName, u64)]) -> Result<Vec<Vec<String>>> {
+        let names = Vec::from_iter(tables.iter().map(|own| own.0));
         // Older servers scan the whole table for each range of pages.
-        let pages = format!(
-            "SELECT pg_relation_size(oid) / current_setting('block_size')::int FROM pg_class \
-             WHERE oid = {}::regclass AND relkind IN ('r', 'm') AND NOT relhassubclass \
+        let pages = "SELECT pg_relation_size(oid) / current_setting('block_size')::int FROM pg_class \
+             WHERE oid = asked AND relkind IN ('r', 'm') AND NOT relhassubclass \
              AND current_setting('server_version_num')::int >= 140000 \
-             AND has_table_privilege(oid, 'SELECT')",
-            SYNTAX.string(&SYNTAX.table(name))
-        );
-        let pages: u64 = self
-            .value(&pages)
-            .await?
-            .and_then(|pages| pages.parse().ok())
-            .unwrap_or(0);
-        let parts = parts.min(pages / PAGES_WORTH_A_SPLIT);
-        let start = |part: u64| format!("'({},0)'", pages * part / parts);
-        let range = |part| match part + 1 {
-            next if next == parts => format!("ctid >= {}", start(part)),
-            next => format!("ctid >= {} AND ctid < {}", start(part), start(next)),
+             AND has_table_privilege(oid, 'SELECT')";
+        let sizes = SystemCatalog(self).ask_of_each(&names, pages).await?;
+        let ranges = |(pages, (_, parts)): (Option<String>, &(_, u64))| {
+            page_ranges(pages.and_then(|own| own.parse().ok()).unwrap_or(0), *parts)
         };
-        Ok((0..parts).map(range).collect())
+        Ok(sizes.into_iter().zip(tables).map(ranges).collect())
     }
 
     async fn read(&mut self, read: &Read<'_>, buffer: &mut RowBuffer) -> Result<()> {

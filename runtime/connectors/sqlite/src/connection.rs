@@ -4,7 +4,7 @@ use rusqlite::types::{ToSqlOutput, ValueRef};
 use sinkc_connector::async_trait;
 use sinkc_connector::buffer::RowBuffer;
 use sinkc_connector::database::{
-    Catalog, Description, Read, Sharing, SqlSession, TableReader, TableWriter, TwoPhase,
+    Catalog, Description, Read, Reference, Sharing, SqlSession, TableReader, TableWriter, TwoPhase,
 };
 use sinkc_model::rows::{Batch, Op};
 use sinkc_model::schema::Table;
@@ -14,7 +14,7 @@ use sinkc_model::{Error, Result};
 use tokio::runtime::Handle;
 
 use crate::busy::blocking;
-use crate::catalog::{SYNTAX, SchemaTable, named};
+use crate::catalog::{SchemaTable, named};
 use crate::cell;
 use crate::details;
 use crate::lock_file::LockFile;
@@ -159,22 +159,32 @@ impl Catalog for Session {
         Ok(true)
     }
 
-    async fn add_details(&mut self, table: &mut Table) -> Result<()> {
-        details::add(self, table).await
+    async fn add_details(&mut self, tables: &mut [&mut Table]) -> Result<()> {
+        for table in tables {
+            details::add(self, table).await?;
+        }
+        Ok(())
     }
 
     async fn other_objects(&mut self, _: &[TableName]) -> Result<Vec<String>> {
         details::other_objects(self).await
     }
 
-    async fn referrers(&mut self, name: &TableName) -> Result<Vec<TableName>> {
-        SchemaTable(self)
-            .names(&format!(
-                "SELECT m.name FROM sqlite_master m, pragma_foreign_key_list(m.name) k \
-             WHERE m.type = 'table' AND k.\"table\" = {} COLLATE NOCASE",
-                SYNTAX.string(&name.table)
-            ))
-            .await
+    async fn references_to(&mut self, parents: &[TableName]) -> Result<Vec<Reference>> {
+        let keys = self.query("SELECT m.name, k.\"table\" FROM sqlite_master m, pragma_foreign_key_list(m.name) k WHERE m.type = 'table'").await?;
+        let reference = |row: Vec<Option<String>>| {
+            let [table, parent] = row.try_into().ok()?;
+            let parent = parent?;
+            let parent = parents
+                .iter()
+                .find(|own| own.table.eq_ignore_ascii_case(&parent))?
+                .clone();
+            Some(Reference {
+                child: named(table?),
+                parent,
+            })
+        };
+        Ok(keys.into_iter().filter_map(reference).collect())
     }
 }
 

@@ -146,22 +146,22 @@ impl Session {
 
 #[async_trait]
 impl TableReload for Session {
-    async fn swap_obstacle(
-        &mut self,
-        found: &Description,
-        _: &[TableName],
-        _: bool,
-    ) -> Result<Option<String>> {
-        let name = &found.table.name;
-        let definition = self.objects("table", name).await?.pop();
+    async fn swap_obstacle(&mut self, tables: &[&Description], _: bool) -> Result<Option<String>> {
         let is_enforced = self.query("PRAGMA foreign_keys").await? == [[Some("1".to_owned())]];
-        let has_keys =
-            !found.table.foreign_keys.is_empty() || !self.referrers(name).await?.is_empty();
-        Ok(match definition {
-            Some([_, sql]) if sql.starts_with("CREATE TABLE") => (is_enforced && has_keys)
-                .then(|| format!("the foreign keys of {name} are enforced")),
-            _ => Some(format!("{name} is no plain table")),
-        })
+        let names = Vec::from_iter(tables.iter().map(|own| own.table.name.clone()));
+        let references = self.references_to(&names).await?;
+        for (name, found) in names.iter().zip(tables) {
+            let definition = self.objects("table", name).await?.pop();
+            if !definition.is_some_and(|[_, sql]| sql.starts_with("CREATE TABLE")) {
+                return Ok(Some(format!("{name} is no plain table")));
+            }
+            let has_keys = !found.table.foreign_keys.is_empty()
+                || references.iter().any(|own| own.parent == *name);
+            if is_enforced && has_keys {
+                return Ok(Some(format!("the foreign keys of {name} are enforced")));
+            }
+        }
+        Ok(None)
     }
 
     async fn create_staging(&mut self, swap: &Swap, statements: &[String]) -> Result<()> {

@@ -176,11 +176,10 @@ impl Pipeline<'_> {
             tables.sort_by_key(|own| Reverse(own.estimated_rows));
         }
         let may_finish_early = is_parallel && !stage.has_fk_cycle && self.commits_freely();
+        let (mut routes, mut wanted) = (Vec::new(), Vec::new());
         for table in tables {
             let route = self.route(table, stage.has_fk_cycle)?;
-            let SourceTable {
-                id, name, label, ..
-            } = &route.table;
+            let SourceTable { id, label, .. } = &route.table;
             // A filter has left it out.
             if self.context.job.plan.tables[*id].targets.is_empty() {
                 barrier.position().insert(
@@ -197,10 +196,19 @@ impl Pipeline<'_> {
             if has_begun && stored.as_ref().is_some_and(SplitState::is_finished) {
                 continue;
             }
-            let splits = source
-                .splits(*id, stored.filter(SplitState::has_advanced), how)
-                .await;
-            let (mut state, splits) = splits.map_err(|error| error.within(name).blame(*id))?;
+            wanted.push((*id, stored.filter(SplitState::has_advanced)));
+            routes.push((route, has_begun));
+        }
+        let named = |error: Error| match routes
+            .iter()
+            .find(|own| Some(own.0.table.id) == error.table)
+        {
+            Some((route, _)) => error.within(&route.table.name),
+            None => error,
+        };
+        let all = source.split_all(wanted, how).await.map_err(named)?;
+        for ((route, has_begun), (mut state, splits)) in routes.into_iter().zip(all) {
+            let SourceTable { id, label, .. } = &route.table;
             if has_begun && !state.has_begun() {
                 state.parts.fill(SplitOffset::Again);
             }

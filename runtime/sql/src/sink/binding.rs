@@ -99,12 +99,24 @@ fn advice(jdbc: &JdbcPlan, mapping: &TableMapping, table: &Table) -> String {
     }
 }
 
+/// What is known of a target once the save modes are done.
+#[derive(Default)]
+pub(super) struct TargetState {
+    pub is_fresh: bool,
+    pub is_created: bool,
+    pub is_referred_to: bool,
+}
+
 impl SinkTable {
     pub(super) async fn new(
         sink: &SinkDatabase,
         mapping: TableMapping,
         found: Option<&Description>,
-        (is_fresh, is_created): (bool, bool),
+        TargetState {
+            is_fresh,
+            is_created,
+            is_referred_to,
+        }: TargetState,
         connection: &mut dyn Connection,
         warnings: &mut Vec<String>,
     ) -> Result<Self> {
@@ -229,10 +241,6 @@ impl SinkTable {
             true => statements.delete_equal.iter().map(fill).collect(),
             false => vec![by_key(&statements.delete, true)],
         };
-        let is_referred_to = mapping.cdc.takes_changes
-            && mapping.query.is_none()
-            && !connection.referrers(&mapping.name).await?.is_empty();
-
         let target_of = |at: usize| {
             table
                 .position(&columns[at].name)

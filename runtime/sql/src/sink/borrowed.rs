@@ -13,6 +13,7 @@ use sinkc_model::settings::Values;
 use sinkc_model::{Result, log};
 
 use super::apply::Applier;
+use super::binding::TargetState;
 use super::database::SinkDatabase;
 use super::preflight::{Preflight, Start};
 use super::table::SinkTable;
@@ -53,7 +54,7 @@ impl BorrowedTable {
                 &sink,
                 mapping,
                 own,
-                (false, false),
+                TargetState::default(),
                 connection,
                 &mut warnings,
             )

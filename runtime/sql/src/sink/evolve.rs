@@ -128,10 +128,12 @@ impl Preflight {
                 .iter()
                 .any(|own| own.name == *name && own.cdc.is_copied_again)
         };
-        if let Some(other) = connection
-            .referrers(&mapping.name)
-            .await?
+        let references = connection
+            .references_to(std::slice::from_ref(&mapping.name))
+            .await?;
+        if let Some(other) = references
             .iter()
+            .map(|own| &own.child)
             .find(|own| !is_emptied(own))
         {
             return refuse(format!(

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use sinkc_connector::database::{
-    Connection, Description, Driver, ManagedConnection, Purpose, Remote,
+    Connection, Description, Driver, ManagedConnection, Purpose, Reference, Remote,
 };
 use sinkc_connector::endpoint::Endpoint;
 use sinkc_connector::sink::CommitMode;
@@ -279,21 +279,23 @@ impl Preflight {
                     format!("{name} has rows, and data_save_mode is ERROR_WHEN_DATA_EXISTS");
                 return Err(Error::failed(message));
             }
-            if !options.discards_rows() || self.spares_outsiders(&self.way) {
-                continue;
-            }
-            let referrers: BTreeSet<_> = connection.referrers(name).await?.into_iter().collect();
-            if let Some(outsider) = referrers
-                .iter()
-                .find(|other| !self.found.contains_key(other))
-            {
-                return Err(Error::failed(format!(
-                    "{name} cannot be emptied or dropped: {outsider}, which this job does not \
-                     write, has a foreign key to it"
-                )));
-            }
         }
-        Ok(())
+        if !options.discards_rows() || self.spares_outsiders(&self.way) {
+            return Ok(());
+        }
+        let references = connection
+            .references_to(&Vec::from_iter(self.found.keys().cloned()))
+            .await?;
+        match references
+            .iter()
+            .find(|own| !self.found.contains_key(&own.child))
+        {
+            Some(Reference { child, parent }) => Err(Error::failed(format!(
+                "{parent} cannot be emptied or dropped: {child}, which this job does not \
+                 write, has a foreign key to it"
+            ))),
+            None => Ok(()),
+        }
     }
 
     /// A later incremental run has only some of the rows, so the target must have the others, and keep them.

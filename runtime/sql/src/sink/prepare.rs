@@ -9,12 +9,13 @@ use sinkc_model::sql::{Statement, has_word};
 use sinkc_model::{Error, Result, log};
 use tokio::time::Instant;
 
+use super::binding::TargetState;
 use super::database::SinkDatabase;
 use super::ddl::{TABLES_TOGETHER, children_first};
 use super::preflight::{Preflight, Start};
 use super::table::SinkTable;
 use crate::checks::targets::commits::{self, Leftovers};
-use crate::mapping::{DataMode, SchemaMode, Way};
+use crate::mapping::{DataMode, SchemaMode, TableMapping, Way};
 
 impl Preflight {
     /// `is_last`: no other sink can fail after this one has committed.
@@ -50,6 +51,14 @@ impl Preflight {
             });
         }
         self.create_error_tables(connection).await?;
+        let follows = |own: &TableMapping| own.cdc.takes_changes && own.query.is_none();
+        let followers = self
+            .mappings
+            .iter()
+            .filter(|own| follows(own) && self.found.contains_key(&own.name));
+        let followers = Vec::from_iter(followers.map(|own| own.name.clone()));
+        let references = connection.references_to(&followers).await?;
+        let parents = BTreeSet::from_iter(references.into_iter().map(|own| own.parent));
         let mut warnings = self.warnings;
         for (mapping, is_fresh) in self.mappings.into_iter().zip(fresh) {
             let (table, name, found) = (
@@ -64,14 +73,13 @@ impl Preflight {
                 .blame(table));
             }
             let label = mapping.target().clone();
-            let target = SinkTable::new(
-                &self.sink,
-                mapping,
-                found,
-                (is_fresh, !existing.contains(&name)),
-                connection,
-                &mut warnings,
-            );
+            let state = TargetState {
+                is_fresh,
+                is_created: !existing.contains(&name),
+                is_referred_to: follows(&mapping) && parents.contains(&name),
+            };
+            let target =
+                SinkTable::new(&self.sink, mapping, found, state, connection, &mut warnings);
             let target = target
                 .await
                 .map_err(|error| error.within(label).blame(table))?;

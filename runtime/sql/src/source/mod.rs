@@ -1,5 +1,6 @@
 //! A Jdbc source: its check against what was compiled, its snapshot, and its splits.
 
+mod division;
 mod drift;
 mod incremental;
 mod predicates;

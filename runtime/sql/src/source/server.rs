@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use sinkc_connector::database::{Connection, Purpose, Remote};
 use sinkc_model::Result;
+use sinkc_model::error::ErrorKind;
 use sinkc_model::schema::{Table, TableName};
 
 #[derive(Clone)]
@@ -33,12 +34,21 @@ impl Server {
         })
     }
 
-    pub(super) async fn try_reading(&mut self, name: &TableName, select: String) -> Result<()> {
-        let outcome = self.idle.lock().await[0]
-            .probe(slice::from_ref(&select))
-            .await;
-        outcome.map_err(|error| error.within(name))?;
-        Arc::make_mut(&mut self.selects).push(select);
+    /// Each query comes after the name of its table.
+    pub(super) async fn try_reading(&mut self, tables: Vec<(&TableName, String)>) -> Result<()> {
+        let (names, selects): (Vec<_>, Vec<_>) = tables.into_iter().unzip();
+        let connection = &mut self.idle.lock().await[0];
+        match connection.probe(&selects).await {
+            // A server may parse them all before it runs the first, so only one by one do they show whose fault it is.
+            Err(error) if error.kind != ErrorKind::Disconnected => {
+                for (name, select) in names.iter().zip(&selects) {
+                    let outcome = connection.probe(slice::from_ref(select)).await;
+                    outcome.map_err(|error| error.within(name))?;
+                }
+            }
+            outcome => outcome?,
+        }
+        self.selects = Arc::new(selects);
         Ok(())
     }
 

@@ -1,28 +1,15 @@
-//! Divides a table among readers. Whatever the bounds are, the splits take each row once.
+//! The queries that read a table in splits. Whatever the bounds are, the splits take each row once.
 
-use sinkc_connector::database::Connection;
 use sinkc_model::checkpoint::{SplitOffset, SplitState};
 use sinkc_model::database::Database;
 use sinkc_model::plan::{Origin, Plan, SourceColumn, TablePlan};
 use sinkc_model::schema::Type;
 use sinkc_model::settings::{Scope, Values};
-use sinkc_model::sql::{Syntax, has_word, without_terminator};
+use sinkc_model::sql::{Syntax, without_terminator};
 use sinkc_model::{Error, Result};
 
-use super::predicates::{self, can_resume, has_order, literal};
+use super::predicates::{self, literal};
 use super::selection::Selection;
-
-const DEFAULT_SPLIT_SIZE: u64 = 8096;
-const MOST_SPLITS: u64 = 256;
-const NTH_ROW: &str = "ORDER BY # LIMIT 1 OFFSET @";
-
-/// What a checkpoint may fall between.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Grain {
-    Row,
-    Part,
-    Table,
-}
 
 /// What one reader reads of a part of a table.
 pub struct Select {
@@ -36,30 +23,32 @@ pub struct Splitter<'a> {
     pub database: &'a Database,
     syntax: &'a Syntax,
 
-    table: &'a TablePlan,
-    selection: Selection,
+    /// The table's index in the plan.
+    pub id: usize,
+    pub table: &'a TablePlan,
+    pub selection: Selection,
     /// The source's settings, and the selection's.
-    source: Scope<'a>,
+    pub source: Scope<'a>,
     pub own: Scope<'a>,
     /// The rows to read, as a relation.
     pub from: String,
-    is_filtered: bool,
+    pub is_filtered: bool,
 }
 
 impl<'a> Splitter<'a> {
     pub fn new(
         plan: &'a Plan,
         values: &'a Values,
-        table: usize,
+        id: usize,
         excludes_heirs: bool,
         database: &'a Database,
     ) -> Result<Self> {
         let syntax = &database.syntax;
-        let table = &plan.tables[table];
-        let id = &plan.sources[table.source].id;
+        let table = &plan.tables[id];
+        let source = &plan.sources[table.source].id;
         let (scope, matched) = match &table.origin {
             Origin::Selection { scope, matched } => (scope, matched.as_ref()),
-            Origin::Capture { schema } => (id, Some(&schema.name)),
+            Origin::Capture { schema } => (source, Some(&schema.name)),
             Origin::Fake { .. }
             | Origin::Files(_)
             | Origin::Topics(_)
@@ -67,7 +56,7 @@ impl<'a> Splitter<'a> {
                 return Err(Error::failed("damaged plan"));
             }
         };
-        let source = values.scope(id);
+        let source = values.scope(source);
         let own = values.scope(scope);
         let selection = Selection::read(&own, syntax, matched)?;
         let only = if excludes_heirs { "ONLY " } else { "" };
@@ -77,6 +66,7 @@ impl<'a> Splitter<'a> {
 
             database,
             syntax,
+            id,
             table,
             selection,
             source,
@@ -122,7 +112,7 @@ impl<'a> Splitter<'a> {
         self.select(&[], &[])
     }
 
-    fn select(&self, conditions: &[String], order: &[String]) -> String {
+    pub fn select(&self, conditions: &[String], order: &[String]) -> String {
         let columns = &self.table.columns;
         // Some servers drop the ORDER BY of a subquery, so a query is wrapped only where needed.
         let as_written = conditions.is_empty()
@@ -197,85 +187,6 @@ impl<'a> Splitter<'a> {
             .collect())
     }
 
-    pub async fn divide(
-        &self,
-        readers: usize,
-        grain: Grain,
-        connection: &mut dyn Connection,
-    ) -> Result<(SplitState, Vec<Select>)> {
-        // Each split would run the LIMIT anew, and might be given other rows.
-        let is_limited = has_word(
-            &self.from,
-            self.syntax.family,
-            &["limit", "fetch", "offset", "top", "rownum", "sample"],
-        );
-        let table = self
-            .selection
-            .table
-            .as_ref()
-            .filter(|_| self.selection.query.is_none());
-        let key = self
-            .table
-            .own_key()
-            .into_iter()
-            .map(|at| &self.table.columns[at]);
-        let key: Vec<_> = key.filter(|_| table.is_some()).collect();
-        let mut split_state = SplitState {
-            parts: vec![SplitOffset::Start],
-            ..SplitState::default()
-        };
-        if grain == Grain::Row
-            && !is_limited
-            && key.iter().all(|column| can_resume(self.database, column))
-        {
-            split_state.order = key.iter().map(|column| column.name.clone()).collect();
-        }
-        let is_allowed = self.source.flag("enable_concurrent_read")?.unwrap_or(true);
-        if readers > 1 && !is_limited && is_allowed {
-            let named = self.column_in("partition_column")?;
-            let parts = self
-                .own
-                .positive("partition_num")?
-                .unwrap_or(readers as u64);
-            let parts = parts.min(MOST_SPLITS);
-            // Where a row lies holds only within a snapshot, so these splits are one part.
-            let is_plain = !self.is_filtered && named.is_none() && split_state.order.is_empty();
-            if let Some(table) = table.filter(|_| is_plain) {
-                let ranges = connection.physical_splits(table, parts).await?;
-                let split = |range: &String| {
-                    let (sql, order) = (self.select(std::slice::from_ref(range), &[]), Vec::new());
-                    Select {
-                        part: 0,
-                        sql,
-                        order,
-                    }
-                };
-                if !ranges.is_empty() {
-                    return Ok((split_state, ranges.iter().map(split).collect()));
-                }
-            }
-            let smallest = match named {
-                Some(_) => 1,
-                None => self
-                    .source
-                    .positive("split.size")?
-                    .unwrap_or(DEFAULT_SPLIT_SIZE),
-            };
-            if let Some(column) = named
-                .or(key.first().copied())
-                .filter(|c| has_order(self.database, c) && grain != Grain::Table)
-            {
-                let bounds = self.cut_points(column, parts, smallest, connection).await?;
-                if !bounds.is_empty() {
-                    split_state.parts = vec![SplitOffset::Start; bounds.len() + 2];
-                    split_state.cuts = Some((column.name.clone(), bounds));
-                }
-            }
-        }
-        self.splits(&split_state)
-            .map(|splits| (split_state, splits))
-    }
-
     /// As in SeaTunnel, a top-level query with both bounds reads only the rows between them.
     fn bounds(&self) -> Result<Option<String>> {
         let is_fixed = self.source.filled("query").is_some();
@@ -292,62 +203,5 @@ impl<'a> Splitter<'a> {
         Ok(Some(format!(
             "WHERE {name} BETWEEN {lower} AND {upper} OR {name} IS NULL"
         )))
-    }
-
-    async fn cut_points(
-        &self,
-        column: &SourceColumn,
-        most_parts: u64,
-        smallest: u64,
-        connection: &mut dyn Connection,
-    ) -> Result<Vec<String>> {
-        let (name, from) = (self.syntax.name(&column.name), &self.from);
-        let cuts = |size: i128| {
-            let parts = (size / i128::from(smallest)).clamp(1, most_parts.into());
-            (1..parts).map(move |part| size * part / parts)
-        };
-        let mut first_row = async |sql: String| -> Result<Vec<Option<String>>> {
-            Ok(connection
-                .query(&sql)
-                .await?
-                .into_iter()
-                .next()
-                .unwrap_or_default())
-        };
-        let numbers = |row: Vec<Option<String>>| -> Vec<i128> {
-            row.into_iter()
-                .filter_map(|value| value?.split('.').next()?.parse().ok())
-                // Sums and products of them must not overflow.
-                .filter(|number: &i128| number.unsigned_abs() < 1 << 100)
-                .collect()
-        };
-        let profile = self.database.profile.as_ref();
-        if matches!(column.ty, Type::Int { .. }) || column.ty.is_number() && profile.is_some() {
-            let ends = first_row(format!("SELECT MIN({name}), MAX({name}) FROM {from}")).await?;
-            let &[min, max] = numbers(ends).as_slice() else {
-                return Ok(Vec::new());
-            };
-            return Ok(cuts(max - min + 1)
-                .map(|offset| (min + offset).to_string())
-                .collect());
-        }
-        let Some(nth_row) = profile.map_or(Some(NTH_ROW), |own| own.nth_row.as_deref()) else {
-            return Ok(Vec::new());
-        };
-        let shown = column.select.as_ref().unwrap_or(&name);
-        let count = numbers(first_row(format!("SELECT COUNT({name}) FROM {from}")).await?);
-        let mut points = Vec::new();
-        for offset in cuts(count.first().copied().unwrap_or(0)) {
-            let nth = nth_row
-                .replace('@', &offset.to_string())
-                .replace('#', &format!("tmp.{name}"));
-            let row = first_row(format!(
-                "SELECT {shown} FROM {from} WHERE {name} IS NOT NULL {nth}"
-            ))
-            .await?;
-            points.extend(row.into_iter().flatten());
-        }
-        points.dedup();
-        Ok(points)
     }
 }

@@ -13,12 +13,13 @@ use sinkc_model::schema::TableName;
 use sinkc_model::settings::Values;
 use sinkc_model::{Error, Result, log};
 
+use super::division::{Division, Grain, measure};
 use super::drift;
 use super::incremental::Window;
 use super::reader::SelectReader;
 use super::selection::Selection;
 use super::server::Server;
-use super::splits::{Grain, Select, Splitter};
+use super::splits::{Select, Splitter};
 use crate::checks::keys::proof::doubt_of_source;
 use crate::checks::sources;
 use crate::mapping::Coverage;
@@ -219,20 +220,37 @@ impl TableSource {
 
     /// A wrong condition or a missing privilege must show before any target is emptied.
     async fn try_reading(&mut self, stored: &Run) -> Result<()> {
-        for found in &mut self.found {
+        let mut selects = Vec::new();
+        for found in &self.found {
             let splitter = found.splitter(&self.plan, &self.values, &self.server)?;
-            let (whole, mark) = (splitter.whole(), stored.marks.get(&found.table.label));
+            selects.push((&found.table.name, splitter.whole()));
+        }
+        self.server.try_reading(selects).await?;
+        for found in &mut self.found {
             let window = Window::open(
-                splitter,
+                found.splitter(&self.plan, &self.values, &self.server)?,
                 &self.server.remote,
-                mark,
+                stored.marks.get(&found.table.label),
                 &mut *self.server.idle.lock().await[0],
             )
             .await;
             found.window = window.map_err(|error| error.within(&found.table.name))?;
-            self.server.try_reading(&found.table.name, whole).await?;
         }
         Ok(())
+    }
+
+    fn split(&self, table: usize, select: Select) -> Split {
+        let columns = &self.plan.tables[table].columns;
+        Split {
+            part: select.part,
+            has_offsets: !select.order.is_empty(),
+            reader: Box::new(SelectReader {
+                server: self.server.clone(),
+                select,
+                types: columns.iter().map(|own| own.ty.clone()).collect(),
+                shares_database: self.shares_database,
+            }),
+        }
     }
 
     fn grain(&self, found: &FoundTable, has_checkpoints: bool) -> Grain {
@@ -289,52 +307,47 @@ impl Source for TableSource {
         stored: Option<SplitState>,
         how: Splitting,
     ) -> Result<(SplitState, Vec<Split>)> {
-        let found = self.found.iter().find(|own| own.table.id == table);
-        let found = found.ok_or_else(|| Error::failed("damaged plan"))?;
-        let mut splitter = found.splitter(&self.plan, &self.values, &self.server)?;
-        let Window {
-            condition,
-            highest,
-            highest_text,
-        } = found.window.clone().unwrap_or_default();
-        condition
-            .iter()
-            .for_each(|condition| splitter.filter(condition));
-        let (state, selects) = match stored {
-            Some(stored) => splitter.splits(&stored).map(|selects| (stored, selects))?,
-            None => {
-                let (parts, grain) = (
-                    self.readers() * how.shards,
-                    self.grain(found, how.has_checkpoints),
-                );
-                let (state, selects) = splitter
-                    .divide(parts, grain, &mut *self.server.idle.lock().await[0])
-                    .await?;
-                (
-                    SplitState {
-                        highest,
-                        highest_text,
-                        ..state
-                    },
-                    selects,
-                )
-            }
-        };
-        let split = |select: Select| Split {
-            part: select.part,
-            has_offsets: !select.order.is_empty(),
-            reader: Box::new(SelectReader {
-                server: self.server.clone(),
-                select,
-                types: self.plan.tables[table]
-                    .columns
-                    .iter()
-                    .map(|own| own.ty.clone())
+        let mut all = self.split_all(vec![(table, stored)], how).await?;
+        all.pop().ok_or_else(|| Error::failed("damaged plan"))
+    }
+
+    async fn split_all(
+        &mut self,
+        tables: Vec<(usize, Option<SplitState>)>,
+        how: Splitting,
+    ) -> Result<Vec<(SplitState, Vec<Split>)>> {
+        let (readers, mut divisions) = (self.readers() * how.shards, Vec::new());
+        for (table, stored) in tables {
+            let found = self.found.iter().find(|own| own.table.id == table);
+            let found = found.ok_or_else(|| Error::failed("damaged plan"))?;
+            let begin = || {
+                let mut splitter = found.splitter(&self.plan, &self.values, &self.server)?;
+                let window = found.window.clone().unwrap_or_default();
+                window.condition.iter().for_each(|own| splitter.filter(own));
+                if let Some(stored) = stored {
+                    return Ok(Division::resume(splitter, stored));
+                }
+                let mut division =
+                    Division::new(splitter, readers, self.grain(found, how.has_checkpoints))?;
+                (division.state.highest, division.state.highest_text) =
+                    (window.highest, window.highest_text);
+                Ok(division)
+            };
+            divisions.push(begin().map_err(|error: Error| error.blame(table))?);
+        }
+        measure(&mut divisions, &mut *self.server.idle.lock().await[0]).await?;
+        let finish = |division: Division<'_>| {
+            let table = division.table();
+            let selects = division.selects().map_err(|error| error.blame(table))?;
+            Ok((
+                division.state,
+                selects
+                    .into_iter()
+                    .map(|own| self.split(table, own))
                     .collect(),
-                shares_database: self.shares_database,
-            }),
+            ))
         };
-        Ok((state, selects.into_iter().map(split).collect()))
+        divisions.into_iter().map(finish).collect()
     }
 
     async fn close(&mut self) {

@@ -4,7 +4,7 @@ mod parts;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use sinkc_connector::database::{Description, Descriptions, Interceptor, SqlSession};
+use sinkc_connector::database::{Description, Descriptions, Interceptor, Reference, SqlSession};
 use sinkc_model::schema::{Column, Table, TableName};
 use sinkc_model::sql::{Syntax, words};
 use sinkc_model::{Error, Result};
@@ -36,6 +36,16 @@ impl Scope {
             },
         }
     }
+}
+
+fn by_database<'a>(
+    names: impl IntoIterator<Item = &'a TableName>,
+) -> BTreeMap<Option<&'a str>, Vec<&'a TableName>> {
+    let mut all = BTreeMap::<_, Vec<_>>::new();
+    for name in names {
+        all.entry(name.database.as_deref()).or_default().push(name);
+    }
+    all
 }
 
 /// Reads `information_schema` through any session.
@@ -71,16 +81,53 @@ impl InformationSchema<'_> {
         Ok(found.pop_first().map(|own| own.1))
     }
 
+    pub async fn comment_on(&mut self, name: &TableName) -> Result<Option<String>> {
+        let scope = Scope::new(name.database.as_deref(), &[&name.table]);
+        let mut listed = self
+            .list::<1>("table_comment", "tables", &scope, "")
+            .await?;
+        let row = listed.pop_first().and_then(|mut own| own.1.pop());
+        Ok(row.map(|[comment]| comment.unwrap_or_default()))
+    }
+
+    pub async fn references_to(&mut self, parents: &[TableName]) -> Result<Vec<Reference>> {
+        let mut all = Vec::new();
+        for (database, parents) in by_database(parents) {
+            let Scope { database, names } = Scope::new(
+                database,
+                &Vec::from_iter(parents.iter().map(|own| &own.table)),
+            );
+            let sql = format!(
+                "SELECT constraint_schema, table_name, referenced_table_name FROM information_schema.referential_constraints \
+                 WHERE unique_constraint_schema = {database} AND referenced_table_name {names}"
+            );
+            for row in self.rows(&sql).await? {
+                let [database, table, parent] = row.map(Option::unwrap_or_default);
+                // The server may take two spellings of a name for one.
+                let exact = parents.iter().find(|own| own.table == parent);
+                let parent = exact.or_else(|| {
+                    parents
+                        .iter()
+                        .find(|own| own.table.to_lowercase() == parent.to_lowercase())
+                });
+                let child = TableName {
+                    database: Some(database),
+                    schema: None,
+                    table,
+                };
+                all.extend(parent.map(|own| Reference {
+                    child,
+                    parent: (*own).clone(),
+                }));
+            }
+        }
+        Ok(all)
+    }
+
     /// With the same few queries for all the tables of a database.
     pub async fn tables(&mut self, names: &BTreeSet<TableName>) -> Result<Descriptions> {
-        let (mut by_database, mut all) = (BTreeMap::<_, Vec<_>>::new(), Descriptions::new());
-        for name in names {
-            by_database
-                .entry(name.database.as_deref())
-                .or_default()
-                .push(name);
-        }
-        for (database, names) in by_database {
+        let mut all = Descriptions::new();
+        for (database, names) in by_database(names) {
             let mut found = self
                 .in_database(
                     database,

@@ -8,6 +8,7 @@ mod values;
 use mysql_common::constants::{Command, StatusFlags};
 use mysql_common::io::ParseBuf;
 use mysql_common::proto::MySerialize;
+use sinkc_connector::database::TextRows;
 use sinkc_model::{Error, Result};
 use sinkc_socket::unusable;
 
@@ -91,18 +92,26 @@ impl Wire {
     }
 
     /// The rows of all its statements.
-    pub async fn query(&mut self, script: &str) -> Result<Vec<Vec<Option<String>>>> {
+    pub async fn query(&mut self, script: &str) -> Result<TextRows> {
+        let mut results = Vec::new();
+        self.query_each(script, &mut results).await?;
+        Ok(results.into_iter().flatten().collect())
+    }
+
+    /// Adds the result of each of its queries, as that ends.
+    pub async fn query_each(&mut self, script: &str, results: &mut Vec<TextRows>) -> Result<()> {
         self.command(Command::COM_QUERY, script.as_bytes()).await?;
         let text = |cell: Option<&[u8]>| Some(String::from_utf8_lossy(cell?).into_owned());
-        let mut rows = Vec::new();
         while let Some(columns) = self.result().await? {
-            while !columns.is_empty()
-                && let Some(row) = self.row().await?
-            {
-                rows.push(text_cells(row).map(text).collect());
+            if !columns.is_empty() {
+                let mut rows = Vec::new();
+                while let Some(row) = self.row().await? {
+                    rows.push(text_cells(row).map(text).collect());
+                }
+                results.push(rows);
             }
         }
-        Ok(rows)
+        Ok(())
     }
 
     /// Starts a query whose rows come as text. [`Self::finish`] follows them.

@@ -7,7 +7,7 @@ use sinkc_model::Result;
 use sinkc_model::schema::{Check, ColumnDefault, Partitioning, Table, TableName};
 use sinkc_model::sql::{constant, words};
 
-use super::{SYNTAX, SystemCatalog, about, parse, without_cast};
+use super::{SYNTAX, SystemCatalog, about, about_table, each, parse, without_cast};
 
 /// It has only those parts that need nothing of their own database but extensions.
 #[derive(Deserialize)]
@@ -118,19 +118,18 @@ impl Details {
     }
 }
 
-fn oid(name: &TableName) -> String {
-    format!("{}::regclass::oid", SYNTAX.string(&SYNTAX.table(name)))
-}
-
 impl SystemCatalog<'_> {
-    pub async fn add_details(&mut self, table: &mut Table) -> Result<()> {
-        let sql = about(
-            &format!("(relation) AS (SELECT {})", oid(&table.name)),
-            include_str!("details.sql"),
+    pub async fn add_details(&mut self, tables: &mut [&mut Table]) -> Result<()> {
+        let sql = format!(
+            "SELECT ({}) FROM {} ORDER BY turn",
+            about_table(include_str!("details.sql")),
+            each(tables.iter().map(|own| &own.name))
         );
-        let details: Details = parse(self.ask(&sql).await?.next().flatten())?;
-        table.partitioning = self.partitioning(&details.partitions).await?;
-        details.add_to(table);
+        for (answer, table) in self.ask(&sql).await?.zip(tables) {
+            let details: Details = parse(answer)?;
+            table.partitioning = self.partitioning(&details.partitions).await?;
+            details.add_to(table);
+        }
         Ok(())
     }
 
@@ -157,9 +156,8 @@ impl SystemCatalog<'_> {
     }
 
     pub async fn other_objects(&mut self, tables: &[TableName]) -> Result<Vec<String>> {
-        let oids = Vec::from_iter(tables.iter().map(oid)).join(", ");
         let sql = about(
-            &format!("(relation) AS (SELECT unnest(ARRAY[{oids}]::oid[]))"),
+            &format!("(relation) AS (SELECT asked FROM {})", each(tables.iter())),
             include_str!("objects.sql"),
         );
         Ok(self.ask(&sql).await?.flatten().collect())

@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
-use sinkc_connector::database::{Description, Descriptions, Interceptor, SqlSession};
+use sinkc_connector::database::{Description, Descriptions, Interceptor, Reference, SqlSession};
 use sinkc_model::error::ErrorKind;
 use sinkc_model::schema::ForeignKey;
 use sinkc_model::schema::{Column, ColumnDefault, Table, TableName, UserType};
@@ -16,6 +16,8 @@ use sinkc_model::{Error, Result};
 use crate::wire::Field;
 
 const SYNTAX: Syntax = Syntax::POSTGRES;
+/// It would take seconds to compile a query about many tables to machine code.
+const NO_JIT: &str = "CASE WHEN current_setting('server_version_num')::int >= 110000 THEN set_config('jit', 'off', true) END";
 
 #[derive(Deserialize)]
 struct TableFacts {
@@ -86,7 +88,7 @@ impl SystemCatalog<'_> {
         }
         let sql = format!(
             "SELECT ({}), ({}) FROM unnest('{{{}}}'::oid[]) WITH ORDINALITY u (asked, turn) ORDER BY turn",
-            about("(relation) AS (SELECT asked)", include_str!("table.sql")),
+            about_table(include_str!("table.sql")),
             about_columns(
                 "SELECT attnum, attname, atttypid, atttypmod, attrelid, attnum FROM pg_attribute \
                  WHERE attrelid = asked AND attnum > 0 AND NOT attisdropped"
@@ -125,14 +127,54 @@ impl SystemCatalog<'_> {
         Ok(found)
     }
 
-    /// The values of its rows. The bare search path makes the server qualify every name that is not
-    /// built in. For many tables, it would take seconds to compile the query to machine code.
-    async fn ask(&mut self, sql: &str) -> Result<impl Iterator<Item = Option<String>> + use<>> {
-        let script = format!(
-            "SELECT set_config('search_path', 'pg_catalog', true), \
-             CASE WHEN current_setting('server_version_num')::int >= 110000 \
-             THEN set_config('jit', 'off', true) END; {sql}"
+    /// For each table, the one value of a query about the oid `asked`.
+    pub async fn ask_of_each(
+        &mut self,
+        names: &[&TableName],
+        query: &str,
+    ) -> Result<Vec<Option<String>>> {
+        if names.is_empty() {
+            return Ok(Vec::new());
+        }
+        let sql = format!(
+            "SELECT ({query}) FROM {} ORDER BY turn",
+            each(names.iter().copied())
         );
+        Ok(self
+            .0
+            .query(&format!("SELECT {NO_JIT}; {sql}"))
+            .await?
+            .into_iter()
+            .skip(1)
+            .flatten()
+            .collect())
+    }
+
+    pub async fn references_to(&mut self, parents: &[TableName]) -> Result<Vec<Reference>> {
+        let children = "SELECT coalesce(json_agg(json_build_object('database', current_database(), 'schema', nspname, 'table', relname)), '[]') \
+            FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace \
+            WHERE c.oid = ANY (ARRAY(SELECT conrelid FROM pg_depend JOIN pg_constraint k ON k.oid = objid \
+              WHERE (refclassid, refobjid, classid) = ('pg_class'::regclass, asked, 'pg_constraint'::regclass) AND confrelid = asked)) \
+            AND to_jsonb(c) ->> 'relispartition' IS DISTINCT FROM 'true'";
+        let (answers, mut all) = (
+            self.ask_of_each(&Vec::from_iter(parents), children).await?,
+            Vec::new(),
+        );
+        for (parent, children) in parents.iter().zip(answers) {
+            let reference = |child| Reference {
+                child,
+                parent: parent.clone(),
+            };
+            all.extend(parse::<Vec<_>>(children)?.into_iter().map(reference));
+        }
+        Ok(all)
+    }
+
+    /// The values of its rows. The bare search path makes the server qualify every name that is not
+    /// built in.
+    async fn ask(&mut self, sql: &str) -> Result<impl Iterator<Item = Option<String>> + use<>> {
+        let script =
+            format!("SELECT set_config('search_path', 'pg_catalog', true), {NO_JIT}; {sql}");
         Ok(self.0.query(&script).await?.into_iter().skip(1).flatten())
     }
 
@@ -242,6 +284,21 @@ fn description(table: Option<String>, columns: Option<String>) -> Result<Descrip
 
 fn about(wanted: &str, rest: &str) -> String {
     format!("WITH RECURSIVE wanted {wanted}\n{rest}")
+}
+
+/// A query about the table whose oid is `asked`.
+pub fn about_table(rest: &str) -> String {
+    about("(relation) AS (SELECT asked)", rest)
+}
+
+pub fn oid(name: &TableName) -> String {
+    format!("{}::regclass::oid", SYNTAX.string(&SYNTAX.table(name)))
+}
+
+/// The rows `asked`, one for each table, which `turn` numbers.
+fn each<'a>(names: impl Iterator<Item = &'a TableName>) -> String {
+    let oids = Vec::from_iter(names.map(oid)).join(", ");
+    format!("unnest(ARRAY[{oids}]::oid[]) WITH ORDINALITY u (asked, turn)")
 }
 
 fn about_columns(list: &str) -> String {

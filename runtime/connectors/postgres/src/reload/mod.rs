@@ -6,6 +6,7 @@ use sinkc_model::Result;
 use sinkc_model::schema::TableName;
 use sinkc_model::sql::Syntax;
 
+use crate::catalog::{SystemCatalog, about_table, oid};
 use crate::connection::Session;
 
 const SYNTAX: Syntax = Syntax::POSTGRES;
@@ -13,10 +14,6 @@ const SYNTAX: Syntax = Syntax::POSTGRES;
 const BARE_PATH: &str = "SELECT 1 WHERE set_config('search_path', 'pg_catalog', true) = ''";
 /// It is under the usual `deadlock_timeout`, so that sinkc gives way rather than a reader.
 const LONGEST_LOCK_MILLISECONDS: u32 = 800;
-
-fn oid(name: &TableName) -> String {
-    format!("{}::regclass::oid", SYNTAX.string(&SYNTAX.table(name)))
-}
 
 /// The start of a query about these swaps.
 fn about(swaps: &[Swap]) -> String {
@@ -93,37 +90,32 @@ impl Session {
 
 #[async_trait]
 impl TableReload for Session {
-    async fn swap_obstacle(
-        &mut self,
-        found: &Description,
-        _: &[TableName],
-        _: bool,
-    ) -> Result<Option<String>> {
-        let name = &found.table.name;
-        let obstacle = self
-            .value(&format!(
-                "WITH wanted (relation) AS (SELECT {})\n{}",
-                oid(name),
-                include_str!("obstacle.sql")
-            ))
+    async fn swap_obstacle(&mut self, tables: &[&Description], _: bool) -> Result<Option<String>> {
+        let names = Vec::from_iter(tables.iter().map(|own| &own.table.name));
+        let clauses = SystemCatalog(self)
+            .ask_of_each(&names, &about_table(include_str!("obstacle.sql")))
             .await?;
-        let has_publications = self
-            .value("SELECT to_regclass('pg_publication')")
-            .await?
-            .is_some();
-        if obstacle.is_some() || !has_publications {
-            return Ok(obstacle.map(|clause| format!("{name} {clause}")));
+        let obstacle = names
+            .iter()
+            .zip(clauses)
+            .find_map(|(name, clause)| Some(format!("{name} {}", clause?)));
+        if obstacle.is_some()
+            || self
+                .value("SELECT to_regclass('pg_publication')")
+                .await?
+                .is_none()
+        {
+            return Ok(obstacle);
         }
         // Its subscribers need the rows, and know no staging table.
-        let published = format!(
-            "SELECT min(pubname::text) FROM pg_publication_tables WHERE schemaname = {} AND tablename = {}",
-            SYNTAX.string(name.schema.as_deref().unwrap_or_default()),
-            SYNTAX.string(&name.table)
-        );
-        Ok(self
-            .value(&published)
-            .await?
-            .map(|own| format!("{name} is in the publication {own}")))
+        let published = self.query("SELECT schemaname, tablename, min(pubname::text) FROM pg_publication_tables GROUP BY 1, 2").await?;
+        Ok(published.into_iter().find_map(|row| {
+            let [schema, table, publication] = row.try_into().ok()?;
+            let name = names
+                .iter()
+                .find(|own| own.schema == schema && Some(&own.table) == table.as_ref())?;
+            Some(format!("{name} is in the publication {}", publication?))
+        }))
     }
 
     async fn create_staging(&mut self, swap: &Swap, statements: &[String]) -> Result<()> {

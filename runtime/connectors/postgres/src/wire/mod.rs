@@ -9,6 +9,7 @@ use std::future::pending;
 use bytes::{Buf, BufMut, BytesMut};
 use postgres_protocol::Oid;
 use postgres_protocol::message::frontend;
+use sinkc_connector::database::TextRows;
 use sinkc_model::rows::{Op, Row};
 use sinkc_model::{Error, Result};
 use sinkc_socket::{Outbox, Socket, unusable};
@@ -170,17 +171,31 @@ impl Wire {
     }
 
     /// The rows of all its statements. A command that starts a replication stream has none.
-    pub async fn query(&mut self, script: &str) -> Result<Vec<Vec<Option<String>>>> {
+    pub async fn query(&mut self, script: &str) -> Result<TextRows> {
         self.ask(script).await?;
-        let text = |cell: Option<&[u8]>| Some(String::from_utf8_lossy(cell?).into_owned());
         let mut rows = Vec::new();
         loop {
             match self.next().await? {
-                Some((b'D', framed)) => rows.push(row(framed).cells().map(text).collect()),
+                Some((b'D', framed)) => rows.push(texts(framed)),
                 None | Some((b'W', _)) => return Ok(rows),
                 Some(_) => {}
             }
         }
+    }
+
+    /// Adds the result of each of its queries, as that ends.
+    pub async fn query_each(&mut self, script: &str, results: &mut Vec<TextRows>) -> Result<()> {
+        self.ask(script).await?;
+        let mut open = None;
+        while let Some(message) = self.next().await? {
+            match (message, &mut open) {
+                ((b'T', _), _) => open = Some(Vec::new()),
+                ((b'D', framed), Some(rows)) => rows.push(texts(framed)),
+                ((b'C', _), _) => results.extend(open.take()),
+                _ => {}
+            }
+        }
+        Ok(())
     }
 
     pub async fn describe(&mut self, sql: &str) -> Result<Vec<Field>> {
@@ -216,6 +231,11 @@ impl Wire {
         frontend::sync(&mut self.writer.queue);
         self.writer.flush(&[]).await
     }
+}
+
+fn texts(framed: &[u8]) -> Vec<Option<String>> {
+    let text = |cell: Option<&[u8]>| Some(String::from_utf8_lossy(cell?).into_owned());
+    row(framed).cells().map(text).collect()
 }
 
 impl Turn {

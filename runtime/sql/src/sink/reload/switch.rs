@@ -98,21 +98,28 @@ impl SinkDatabase {
         Ok(())
     }
 
-    /// The foreign keys that point at the table, each with its own table.
+    /// The foreign keys that other tables have to these, each with its own table.
     async fn keys_to(
         &self,
-        name: &TableName,
+        names: &[TableName],
         connection: &mut dyn Connection,
     ) -> Result<Vec<(TableName, ForeignKey)>> {
-        let children = connection.referrers(name).await?.into_iter().collect();
-        let found = connection.describe_tables(&children).await?.into_values();
+        let children = connection
+            .references_to(names)
+            .await?
+            .into_iter()
+            .map(|own| own.child);
+        let outsiders = children.filter(|own| !names.contains(own)).collect();
+        let found = connection.describe_tables(&outsiders).await?.into_values();
         let keys = found.flat_map(|own| {
             own.table
                 .foreign_keys
                 .into_iter()
                 .map(move |key| (own.table.name.clone(), key))
         });
-        Ok(keys.filter(|(_, key)| key.parent == *name).collect())
+        Ok(keys
+            .filter(|(_, key)| names.contains(&key.parent))
+            .collect())
     }
 
     /// PostgreSQL checks the foreign keys by itself. SQLite's are a promise only to its other clients,
@@ -153,11 +160,19 @@ impl SinkDatabase {
                 .await?;
             }
         }
-        for swap in swaps.values().filter(|_| syntax.family != Family::Postgres) {
-            for (child, key) in self.keys_to(&swap.table, connection).await? {
-                if !swaps.contains_key(&child) {
-                    check_orphans(syntax, &child, &key, &swap.staging, connection).await?;
-                }
+        if syntax.family != Family::Postgres {
+            for (child, key) in self
+                .keys_to(&Vec::from_iter(swaps.keys().cloned()), connection)
+                .await?
+            {
+                check_orphans(
+                    syntax,
+                    &child,
+                    &key,
+                    &swaps[&key.parent].staging,
+                    connection,
+                )
+                .await?;
             }
         }
         Ok(())
@@ -178,13 +193,15 @@ impl SinkDatabase {
         &self,
         connection: &mut dyn Connection,
     ) -> Result<()> {
-        for name in &self.replaced {
-            for (child, key) in self.keys_to(name, connection).await? {
-                if !self.replaced.contains(&child) {
-                    check_orphans(&self.jdbc.database.syntax, &child, &key, name, connection)
-                        .await?;
-                }
-            }
+        for (child, key) in self.keys_to(&self.replaced, connection).await? {
+            check_orphans(
+                &self.jdbc.database.syntax,
+                &child,
+                &key,
+                &key.parent,
+                connection,
+            )
+            .await?;
         }
         Ok(())
     }

@@ -85,27 +85,23 @@ impl Preflight {
                 "this database has no transactions".to_owned(),
             )));
         }
-        let names = Vec::from_iter(BTreeSet::from_iter(
-            mappings.iter().map(|own| own.name.clone()),
-        ));
+        let needs_own_table =
+            |own: &&TableMapping| self.needs_own_table(own, &self.found[&own.name], is_recreated);
+        if let Some(why) = mappings.iter().find_map(needs_own_table) {
+            return Ok(Way::Transaction(why));
+        }
+        let names = BTreeSet::from_iter(mappings.iter().map(|own| &own.name));
+        let tables = Vec::from_iter(names.into_iter().map(|name| &self.found[name]));
         let remakes_constraints = is_recreated && self.sink.jdbc.creates_constraints;
-        for mapping in mappings {
-            let found = &self.found[&mapping.name];
-            let obstacle = match self.needs_own_table(mapping, found, is_recreated) {
-                None => {
-                    connection
-                        .swap_obstacle(found, &names, remakes_constraints)
-                        .await?
-                }
-                obstacle => obstacle,
-            };
-            if let Some(why) = obstacle {
-                return Ok(Way::Transaction(why));
-            }
+        if let Some(why) = connection
+            .swap_obstacle(&tables, remakes_constraints)
+            .await?
+        {
+            return Ok(Way::Transaction(why));
         }
         Ok(
             match connection
-                .open_snapshots(names[0].database.as_deref())
+                .open_snapshots(tables[0].table.name.database.as_deref())
                 .await?
             {
                 Some(_) => Way::Swap,
