@@ -1,5 +1,6 @@
 """The kinds of database. The servers are reached through their own command-line clients."""
 
+import hashlib
 import sqlite3
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -201,6 +202,7 @@ class Sqlite(Database):
 
     def query(self, sql: str) -> str:
         with closing(sqlite3.connect(self.file)) as connection, connection:
+            connection.create_function("md5", 1, lambda value: hashlib.md5(value).hexdigest())
             return "\n".join("|".join(map(repr, row)) for row in connection.execute(sql))
 
     def drop(self) -> None:

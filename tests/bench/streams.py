@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from functools import partial
 
-from . import latency, link, replica, report
+from . import large_rows, latency, link, replica, report
 from .databases import Database
 from .followers import MEGABYTES_LIMIT, Streams
 from .rounds import Race
@@ -53,4 +53,5 @@ STREAMS: dict[str, Callable[[Streams], Sequence[Race | str]]] = {
     "C4": c4,
     "C5": replica.c5,
     "D2": d2,
+    "M2": large_rows.m2,
 }
