@@ -39,15 +39,18 @@ fn a_locked_target_is_named(server: Server) {
     target.assert_copy_of(&source, "item");
 }
 
+/// A source, another database on its server that has a transaction open, and a target.
+fn with_slots_held_up() -> [Database; 3] {
+    let source = Database::with_items(PostgresFragile, "(1, 'a')");
+    let other = Database::with_no_items(PostgresFragile);
+    other.execute("BEGIN; INSERT INTO item VALUES (1, 'a')");
+    [source, other, Database::new(Sqlite)]
+}
+
 #[test]
 fn a_transaction_that_holds_up_a_new_slot_is_named() {
     let _own = PostgresFragile.reserve();
-    let (source, target) = (
-        Database::with_items(PostgresFragile, "(1, 'a')"),
-        Database::new(Sqlite),
-    );
-    let other = Database::with_no_items(PostgresFragile);
-    other.execute("BEGIN; INSERT INTO item VALUES (1, 'a')");
+    let [source, other, target] = with_slots_held_up();
     let (stream, monitor) = Job::capture(&source, &["item"], &target)
         .source("connection_check_timeout_sec", 4)
         .start_monitored();
@@ -65,12 +68,7 @@ fn a_transaction_that_holds_up_a_new_slot_is_named() {
 #[test]
 fn a_slot_that_a_killed_process_was_creating_is_created_again() {
     let _own = PostgresFragile.reserve();
-    let (source, target) = (
-        Database::with_items(PostgresFragile, "(1, 'a')"),
-        Database::new(Sqlite),
-    );
-    let other = Database::with_no_items(PostgresFragile);
-    other.execute("BEGIN; INSERT INTO item VALUES (1, 'a')");
+    let [source, other, target] = with_slots_held_up();
     let job = Job::capture(&source, &["item"], &target);
     let creators = || {
         source.rows("SELECT active_pid FROM pg_replication_slots WHERE database = current_database() AND active")
