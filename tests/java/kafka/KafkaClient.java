@@ -33,7 +33,10 @@ public final class KafkaClient {
 
     private final String address;
     private final Admin admin;
+    /** By their compression. */
     private final Map<String, KafkaProducer<byte[], byte[]>> producers = new HashMap<>();
+    /** By their topic. */
+    private final Map<String, KafkaProducer<byte[], byte[]>> transactional = new HashMap<>();
 
     private KafkaClient(String address) {
         this.address = address;
@@ -61,14 +64,19 @@ public final class KafkaClient {
         int number = call.path("number").asInt();
         switch (call.path("action").asText()) {
             case "create" -> admin.createTopics(List.of(new NewTopic(topic, number, (short) 1))).all().get();
-            case "delete" -> admin.deleteTopics(List.of(topic)).all().get();
+            case "delete" -> {
+                // A producer keeps asking about its topics, which has the broker create them again.
+                producers.values().forEach(KafkaProducer::close);
+                producers.clear();
+                admin.deleteTopics(List.of(topic)).all().get();
+            }
             case "grow" -> admin.createPartitions(Map.of(topic, NewPartitions.increaseTo(number)))
                     .all().get();
             case "expire" -> admin.deleteRecords(
                     Map.of(new TopicPartition(topic, 0), RecordsToDelete.beforeOffset(number))).all().get();
             case "send" -> send(topic, call);
-            case "commit" -> producers.get(topic).commitTransaction();
-            case "abort" -> producers.get(topic).abortTransaction();
+            case "commit" -> transactional.get(topic).commitTransaction();
+            case "abort" -> transactional.get(topic).abortTransaction();
             case "topics" -> {
                 return admin.listTopics().names().get();
             }
@@ -104,7 +112,8 @@ public final class KafkaClient {
             throws ExecutionException, InterruptedException, IOException {
         boolean isTransaction = call.path("transaction").asBoolean();
         String codec = call.path("compression").asText("none");
-        var producer = producers.computeIfAbsent(isTransaction ? topic : codec, name -> {
+        var known = isTransaction ? transactional : producers;
+        var producer = known.computeIfAbsent(isTransaction ? topic : codec, name -> {
             var config = new HashMap<String, Object>(Map.of("bootstrap.servers", address));
             config.put("compression.type", codec);
             config.put("metadata.max.age.ms", 500);
