@@ -2,7 +2,6 @@
 
 import json
 import secrets
-import socket
 import ssl
 import subprocess
 import sys
@@ -11,19 +10,14 @@ import time
 import urllib.error
 import urllib.request
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from . import install
 from .folders import servers_folder
 from .processes import Command, exit_on_signals, run
-
-
-def free_ports(count: int) -> list[int]:
-    with ExitStack() as stack:
-        held = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)]
-        return [each.getsockname()[1] for each in held]
+from .server import free_port
 
 
 @contextmanager
@@ -69,7 +63,7 @@ class Api:
 def api_server(folder: Path) -> Iterator[Api]:
     packages = "kubernetes-server", "etcd", "openssl"
     programs = install.from_conda_forge(servers_folder() / "kubernetes", *packages) / "bin"
-    client, peer, port = free_ports(3)
+    client, peer, port = (free_port() for _ in range(3))
     token, key, store = secrets.token_hex(), folder / "account.key", f"http://127.0.0.1:{client}"
     (folder / "tokens").write_text(f"{token},admin,admin,system:masters\n")
     run([programs / "openssl", "genrsa", "-out", key, "2048"])

@@ -1,5 +1,7 @@
 """What every kind of server is given, and what it answers."""
 
+import contextlib
+import random
 import signal
 import socket
 from dataclasses import dataclass, field
@@ -9,6 +11,9 @@ from .processes import Command
 
 ADMIN = "sinkc"
 TLS_USER = "tls_only"
+# Below those that the system gives to connections, which could take one before its server binds it.
+PORTS = range(10_000, 32_768)
+UNUSED_PORTS = iter(random.sample(PORTS, len(PORTS)))
 
 
 @dataclass(frozen=True)
@@ -38,5 +43,8 @@ class Launch:
 
 
 def free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return int(probe.getsockname()[1])
+    """One that this process has not given out before."""
+    for port in UNUSED_PORTS:
+        with contextlib.suppress(OSError), socket.create_server(("127.0.0.1", port)):
+            return port
+    raise SystemExit("no port is free")
