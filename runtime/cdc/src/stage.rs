@@ -13,7 +13,6 @@ use sinkc_model::checkpoint::{Phase, Run};
 use sinkc_model::error::ErrorKind;
 use sinkc_model::{Error, Result};
 use sinkc_sql::mapping::CaptureStates;
-
 use tokio::time::Instant;
 
 use crate::admission::Admission;

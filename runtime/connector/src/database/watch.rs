@@ -19,9 +19,8 @@ use sinkc_model::sql::Syntax;
 use sinkc_model::sql::{Binding, Statement, Stream};
 use sinkc_model::{Error, Result};
 
-use super::connection::Reference;
 use super::connection::{
-    Catalog, Connection, Read, Savepoint, Sharing, TableReader, TableWriter, TwoPhase,
+    Catalog, Connection, Read, Reference, Savepoint, Sharing, TableReader, TableWriter, TwoPhase,
 };
 use super::connector::{Purpose, Remote, within};
 use super::description::{Description, Descriptions};

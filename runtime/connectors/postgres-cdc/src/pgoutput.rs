@@ -16,7 +16,6 @@ use sinkc_model::rows::Op;
 use sinkc_model::schema::Type;
 use sinkc_model::value::array;
 use sinkc_model::{Error, Result};
-
 use sinkc_postgres::wire::Reader;
 
 use super::Slot;

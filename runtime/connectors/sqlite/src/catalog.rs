@@ -47,7 +47,7 @@ pub struct SchemaTable<'a>(pub &'a mut dyn SqlSession);
 
 impl SchemaTable<'_> {
     /// NULL becomes empty text.
-    async fn facts<const N: usize>(&mut self, sql: &str) -> Result<Vec<[String; N]>> {
+    pub async fn facts<const N: usize>(&mut self, sql: &str) -> Result<Vec<[String; N]>> {
         let texts = |row: Vec<Option<String>>| {
             row.into_iter()
                 .map(Option::unwrap_or_default)

@@ -171,19 +171,21 @@ impl Catalog for Session {
     }
 
     async fn references_to(&mut self, parents: &[TableName]) -> Result<Vec<Reference>> {
-        let keys = self.query("SELECT m.name, k.\"table\" FROM sqlite_master m, pragma_foreign_key_list(m.name) k WHERE m.type = 'table'").await?;
-        let reference = |row: Vec<Option<String>>| {
-            let [table, parent] = row.try_into().ok()?;
-            let parent = parent?;
+        if parents.is_empty() {
+            return Ok(Vec::new());
+        }
+        let sql = "SELECT m.name, k.\"table\" FROM sqlite_master m, pragma_foreign_key_list(m.name) k \
+                   WHERE m.type = 'table'";
+        let reference = |[child, parent]: [String; 2]| {
             let parent = parents
                 .iter()
-                .find(|own| own.table.eq_ignore_ascii_case(&parent))?
-                .clone();
+                .find(|own| own.table.eq_ignore_ascii_case(&parent))?;
             Some(Reference {
-                child: named(table?),
-                parent,
+                child: named(child),
+                parent: parent.clone(),
             })
         };
+        let keys = SchemaTable(self).facts(sql).await?;
         Ok(keys.into_iter().filter_map(reference).collect())
     }
 }
